@@ -1,0 +1,74 @@
+package registry
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rollcall/rollcall/registration"
+)
+
+// list is what a watch knows of a service: the registry's own instances, and
+// those that were up before an outage and have not been seen since.
+type list struct {
+	live Snapshot
+	kept map[string]*registration.Instance // by ID
+}
+
+// keepAll keeps every instance that is up, ahead of a resync. Those that the
+// registry still has are released as soon as it shows them.
+func (l *list) keepAll() {
+	if l.kept == nil {
+		l.kept = make(map[string]*registration.Instance, l.live.Len())
+	}
+	for _, instance := range l.live.instances {
+		if instance.Status == registration.StatusUp {
+			l.kept[instance.ID] = instance
+		}
+	}
+}
+
+func (l *list) replace(instances []registration.Instance) {
+	l.live.instances = l.live.adopt(instances)
+	l.release(l.live.instances)
+}
+
+func (l *list) change(put []registration.Instance, removedIDs []string) {
+	adopted := l.live.adopt(put)
+	if len(adopted) < len(put) { // A record that turned unusable no longer stands.
+		removedIDs = slices.Clone(removedIDs)
+		for _, instance := range put {
+			removedIDs = append(removedIDs, instance.ID)
+		}
+	}
+	l.live.instances = l.live.edit(adopted, removedIDs)
+	l.release(adopted)
+	for _, id := range removedIDs {
+		delete(l.kept, id)
+	}
+}
+
+// release ends the grace of instances that the registry shows again, under their
+// old ID or at their old address. What it says of them is then the truth.
+func (l *list) release(shown []*registration.Instance) {
+	if len(l.kept) == 0 {
+		return
+	}
+	type address struct {
+		host string
+		port int
+	}
+	addresses := make(map[address]bool, len(shown))
+	for _, instance := range shown {
+		delete(l.kept, instance.ID)
+		addresses[address{instance.Host, instance.Port}] = true
+	}
+	maps.DeleteFunc(l.kept, func(_ string, k *registration.Instance) bool { return addresses[address{k.Host, k.Port}] })
+}
+
+func (l *list) snapshot() Snapshot {
+	if len(l.kept) == 0 {
+		return Snapshot{listed: true, instances: l.live.instances}
+	}
+	kept := slices.SortedFunc(maps.Values(l.kept), byID)
+	return Snapshot{listed: true, instances: l.live.edit(kept, nil), kept: maps.Clone(l.kept)}
+}

@@ -1,0 +1,112 @@
+package registry
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall/rollcall/registration"
+)
+
+// Snapshot is a service's instances at one moment, whatever their status. It never changes.
+type Snapshot struct {
+	// Err is why the registry cannot be read at the moment. The instances are then
+	// the last that were known, or none if there never was a list.
+	Err error
+	// StaleSince is when the list stopped being the registry's own: the start of an
+	// outage, until the grace period after it is over. It is zero for a fresh list.
+	StaleSince time.Time
+
+	listed    bool
+	instances []*registration.Instance
+	kept      map[string]*registration.Instance // by ID
+}
+
+// NewSnapshot returns a fresh list of copies of the instances, for a [Discovery] of your own.
+func NewSnapshot(instances ...registration.Instance) Snapshot {
+	copies := make([]registration.Instance, len(instances))
+	for i, instance := range instances {
+		copies[i] = instance.Clone()
+	}
+	return Snapshot{listed: true, instances: Snapshot{}.adopt(copies)}
+}
+
+// Listed reports whether there has been a list, even an empty one. If not, Err says why.
+func (s Snapshot) Listed() bool { return s.listed }
+
+// Len returns the number of instances.
+func (s Snapshot) Len() int { return len(s.instances) }
+
+// Instances returns the caller's own copy of the instances, in order of ID.
+func (s Snapshot) Instances() []registration.Instance {
+	copies := make([]registration.Instance, len(s.instances))
+	for i, instance := range s.instances {
+		copies[i] = instance.Clone()
+	}
+	return copies
+}
+
+// Shared returns the instances in order of ID, without copying: the slice and
+// all that it points to are read-only. An instance that did not change has the
+// same pointer in the next snapshot of the watch.
+func (s Snapshot) Shared() []*registration.Instance { return s.instances }
+
+// Kept reports whether the instance is listed only by grace: the registry has not
+// shown it since an outage. Drop such an instance at the first sign that it is gone.
+func (s Snapshot) Kept(id string) bool {
+	_, kept := s.kept[id]
+	return kept
+}
+
+func (s Snapshot) find(id string) (int, bool) {
+	return slices.BinarySearchFunc(s.instances, id, func(i *registration.Instance, id string) int {
+		return strings.Compare(i.ID, id)
+	})
+}
+
+// adopt sorts a driver's instances by ID, drops repeats and those that cannot be
+// called, and reuses the pointers of s for those that did not change.
+func (s Snapshot) adopt(instances []registration.Instance) []*registration.Instance {
+	adopted := make([]*registration.Instance, 0, len(instances))
+	for i := range instances {
+		instance := &instances[i]
+		if at, ok := s.find(instance.ID); ok && s.instances[at].Equal(*instance) {
+			adopted = append(adopted, s.instances[at])
+		} else if instance.ValidateAddress() == nil {
+			own := *instance
+			own.ID = keyOf(own).id
+			adopted = append(adopted, &own)
+		}
+	}
+	slices.SortStableFunc(adopted, byID)
+	return slices.CompactFunc(adopted, func(a, b *registration.Instance) bool { return a.ID == b.ID })
+}
+
+func byID(a, b *registration.Instance) int { return strings.Compare(a.ID, b.ID) }
+
+// edit returns the instances of s without the removed ones and with put, which is sorted.
+func (s Snapshot) edit(put []*registration.Instance, removedIDs []string) []*registration.Instance {
+	rest := s.instances
+	if len(removedIDs) > 0 {
+		rest = slices.Clone(rest)
+		for _, id := range removedIDs {
+			if at, ok := s.find(id); ok {
+				rest[at] = nil
+			}
+		}
+		rest = slices.DeleteFunc(rest, func(i *registration.Instance) bool { return i == nil })
+	}
+	if len(put) == 0 {
+		return rest
+	}
+	merged := make([]*registration.Instance, 0, len(rest)+len(put))
+	for _, instance := range put {
+		at, replaces := slices.BinarySearchFunc(rest, instance, byID)
+		merged = append(append(merged, rest[:at]...), instance)
+		if replaces {
+			at++
+		}
+		rest = rest[at:]
+	}
+	return append(merged, rest...)
+}

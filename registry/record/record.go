@@ -4,11 +4,14 @@
 //
 // Both are JSON. A reader ignores fields that it does not know, so fields can be
 // added. The number in "v" changes only when an older reader would go wrong.
+//
+// [Table], [Link] and [Inbox] are the parts that drivers for such backends share.
 package record
 
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/rollcall/rollcall/registration"
 )
@@ -17,6 +20,17 @@ const version = 1
 
 // MaxBytes is the size above which a record is not read. No valid instance comes near it.
 const MaxBytes = 1 << 20
+
+// DefaultTTL is how long a record outlives an owner that died, unless configured.
+const DefaultTTL = 10 * time.Second
+
+// ValidateTTL checks the option ttl.
+func ValidateTTL(ttl time.Duration) error {
+	if ttl < 2*time.Second || ttl > 24*time.Hour {
+		return fmt.Errorf("ttl: %v is not from 2s to 24h", ttl)
+	}
+	return nil
+}
 
 type versioned struct {
 	Version int `json:"v"`

@@ -24,6 +24,18 @@ func (t *Table) Put(instance registration.Instance) {
 	t.instances[instance.ID] = instance
 }
 
+// Record sets an instance from the bytes stored for a service and ID. Nil, or bytes
+// that cannot be read, mean none. The key decides which instance it is, not the bytes.
+func (t *Table) Record(service, id string, stored []byte) {
+	instance, err := Decode(stored)
+	if err != nil || id == "" {
+		t.Remove(id)
+		return
+	}
+	instance.Service, instance.ID = service, id
+	t.Put(instance)
+}
+
 // Remove removes an instance. Its override stays.
 func (t *Table) Remove(id string) {
 	if _, ok := t.instances[id]; ok {
@@ -43,6 +55,11 @@ func (t *Table) Override(id string, stored []byte) {
 	} else {
 		delete(t.overrides, id)
 	}
+}
+
+// Overridden returns an instance that is not in the table with its override applied.
+func (t *Table) Overridden(instance registration.Instance) registration.Instance {
+	return t.overrides[instance.ID].Apply(instance)
 }
 
 // Instances returns the whole list, with overrides applied, and forgets the changes.

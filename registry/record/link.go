@@ -1,0 +1,191 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/rollcall/rollcall/registry"
+)
+
+const (
+	// answerTimeout is how long a server may be silent before it is left. With a probe's
+	// interval it must stay well below a record's time to live.
+	answerTimeout = 2500 * time.Millisecond
+	// redialPause bounds the rate of connections and logins, however many watches retry.
+	redialPause = 250 * time.Millisecond
+)
+
+// Link keeps one connection, of type C, to one of several servers. It never hides
+// a break, as client libraries do: a server that was away may have lost its records.
+type Link[C any] struct {
+	servers []string
+	connect Connect[C]
+
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	current *attempt[C]
+}
+
+// Connect opens a connection and checks that it works, before ctx ends. The
+// connection must free its resources when the session ends, as it does after an error.
+type Connect[C any] func(ctx context.Context, session *Session, server string) (C, error)
+
+// attempt is one round over the servers. Its other fields are set before done closes.
+type attempt[C any] struct {
+	done    chan struct{}
+	server  int
+	conn    C
+	session *Session
+	err     error
+}
+
+// NewLink returns a link that connects at its first use.
+func NewLink[C any](servers []string, connect Connect[C]) *Link[C] {
+	l := &Link[C]{servers: servers, connect: connect}
+	l.life, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+// Use runs use on the connection, with a context that also ends when that breaks.
+func (l *Link[C]) Use(ctx context.Context, use func(context.Context, C) error) error {
+	_, err := l.use(ctx, use)
+	return err
+}
+
+// Do is [Link.Use] for a call that is safe to repeat: if the connection breaks,
+// it runs once more, on the next server that answers.
+func (l *Link[C]) Do(ctx context.Context, use func(context.Context, C) error) error {
+	broke, err := l.use(ctx, use)
+	if broke {
+		return l.Use(ctx, use)
+	}
+	return err
+}
+
+// Close ends the session and waits for its goroutines.
+func (l *Link[C]) Close() error {
+	l.end()
+	l.running.Wait()
+	return nil
+}
+
+func (l *Link[C]) use(ctx context.Context, use func(context.Context, C) error) (broke bool, err error) {
+	a := l.attempt()
+	select {
+	case <-a.done:
+	case <-ctx.Done():
+		return false, fmt.Errorf("no server has answered: %w", ctx.Err())
+	}
+	if a.err != nil {
+		return false, a.err
+	}
+	bound, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.session.life, cancel)()
+	err = use(bound, a.conn)
+	if cause := context.Cause(a.session.life); err != nil && cause != nil && ctx.Err() == nil {
+		return true, fmt.Errorf("%s: %w", l.servers[a.server], cause)
+	}
+	return false, err
+}
+
+// attempt returns the attempt that is connected or under way, and starts one if there is none.
+func (l *Link[C]) attempt() *attempt[C] {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := &attempt[C]{done: make(chan struct{}), server: rand.N(len(l.servers))}
+	var pause time.Duration
+	if last := l.current; last != nil {
+		select {
+		case <-last.done:
+		default:
+			return last
+		}
+		if last.err == nil && last.session.life.Err() == nil {
+			return last
+		}
+		next.server, pause = last.server, redialPause-time.Since(last.session.began)
+	}
+	l.current = next
+	l.running.Go(func() {
+		defer close(next.done)
+		select {
+		case <-time.After(pause):
+		case <-l.life.Done():
+		}
+		next.err = l.connectToAny(next)
+	})
+	return next
+}
+
+// connectToAny tries each server once, starting after the one that a names.
+func (l *Link[C]) connectToAny(a *attempt[C]) error {
+	failures := make([]error, len(l.servers)) // in a fixed order, so that one outage reads as one error
+	for range l.servers {
+		a.server = (a.server + 1) % len(l.servers)
+		a.session = &Session{running: &l.running, began: time.Now()}
+		a.session.life, a.session.end = context.WithCancelCause(l.life)
+		err := a.session.await(func(ctx context.Context) (err error) {
+			a.conn, err = l.connect(ctx, a.session, l.servers[a.server])
+			return err
+		})
+		if err == nil {
+			return nil
+		}
+		a.session.End(err)
+		failures[a.server] = fmt.Errorf("%s: %w", l.servers[a.server], err)
+		if errors.Is(err, registry.ErrDenied) {
+			return failures[a.server]
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// Session is the life of one connection of a [Link].
+type Session struct {
+	life    context.Context
+	end     context.CancelCauseFunc
+	running *sync.WaitGroup
+	began   time.Time
+}
+
+// Context returns a context that ends with the session.
+func (s *Session) Context() context.Context { return s.life }
+
+// End breaks the connection: every use of it fails with cause.
+func (s *Session) End(cause error) { s.end(cause) }
+
+// Go runs work, which must return once the session has ended.
+func (s *Session) Go(work func()) { s.running.Go(work) }
+
+// OnEnd runs free once the session has ended.
+func (s *Session) OnEnd(free func()) {
+	s.Go(func() {
+		<-s.life.Done()
+		free()
+	})
+}
+
+// Probe calls probe at about the given interval, and ends the session when it fails or hangs.
+func (s *Session) Probe(interval time.Duration, probe func(context.Context) error) {
+	s.Go(func() {
+		s.End(registry.Every(s.life, interval, func(context.Context) error { return s.await(probe) }))
+	})
+}
+
+func (s *Session) await(call func(context.Context) error) error {
+	silence := time.AfterFunc(answerTimeout, func() { s.End(fmt.Errorf("no answer in %v", answerTimeout)) })
+	defer silence.Stop()
+	err := call(s.life)
+	if cause := context.Cause(s.life); cause != nil {
+		return cause
+	}
+	return err
+}

@@ -35,6 +35,7 @@ require (
 	github.com/miekg/dns v1.1.73 // indirect
 	github.com/mitchellh/go-homedir v1.1.0 // indirect
 	github.com/nacos-group/nacos-sdk-go/v2 v2.3.2 // indirect
+	github.com/natefinch/atomic v1.0.1 // indirect
 	github.com/redis/go-redis/v9 v9.24.0 // indirect
 	github.com/sean-/seed v0.0.0-20170313163322-e2103e2c3529 // indirect
 	go.etcd.io/etcd/api/v3 v3.7.4 // indirect

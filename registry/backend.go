@@ -27,7 +27,7 @@ type BackendOptions = config.Deferred
 // Backend is a kind of registry that a program has linked, such as nacos.Backend.
 type Backend struct {
 	scheme string
-	open   func(context.Context, Config, []config.Parameter, *slog.Logger) (Driver, error)
+	open   func(context.Context, Config, []config.Parameter, *slog.Logger) (driver Driver, scope string, err error)
 }
 
 // NewBackend returns the backend for URLs with the given scheme. O is a struct of
@@ -38,12 +38,14 @@ type Backend struct {
 //
 // open must not wait for a server: a service may start during an outage.
 func NewBackend[O any](scheme string, defaults O, open func(ctx context.Context, options O, log *slog.Logger) (Driver, error)) Backend {
-	return Backend{scheme, func(ctx context.Context, cfg Config, parameters []config.Parameter, log *slog.Logger) (Driver, error) {
+	return Backend{scheme, func(ctx context.Context, cfg Config, parameters []config.Parameter, log *slog.Logger) (Driver, string, error) {
 		options := defaults
-		if err := config.DecodeDeferred(cfg.Options, "registry", parameters, &options); err != nil {
-			return nil, err
+		written, err := config.DecodeDeferred(cfg.Options, "registry", parameters, &options)
+		if err != nil {
+			return nil, "", err
 		}
-		return open(ctx, options, log)
+		driver, err := open(ctx, options, log)
+		return driver, written, err
 	}}
 }
 
@@ -102,13 +104,14 @@ func Open(ctx context.Context, cfg Config, options Options, backends ...Backend)
 		return nil, config.InvalidAt(cfg.Options, "registry", err)
 	}
 	log := cmp.Or(options.Logger, slog.Default()).With("registry", cmp.Or(options.Name, cfg.String()))
-	driver, err := backend.open(ctx, cfg, location.parameters, log)
+	driver, scope, err := backend.open(ctx, cfg, location.parameters, log)
 	if errors.Is(err, ErrConfig) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", cfg, err)
 	}
 	options.Name = cmp.Or(options.Name, backend.scheme+"://"+cmp.Or(location.servers, traitsOf(driver).Server))
+	options.scope = scope
 	return New(driver, options), nil
 }
 

@@ -3,16 +3,10 @@ package registry
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rollcall/rollcall/registration"
 )
-
-// lingerTime is how long a service stays watched after a call of Instances, so
-// that a caller who asks again and again costs the registry one watch.
-const lingerTime = time.Minute
 
 const groupSeparator = "@@"
 
@@ -70,86 +64,36 @@ func (r *Registry) List(ctx context.Context, service string) (instances []regist
 // Instances implements [Discovery]. It reads from the service's shared watch, which
 // it keeps open for a minute, so a change shows once the registry has sent it.
 func (r *Registry) Instances(ctx context.Context, service string) ([]registration.Instance, error) {
-	w, err := r.useWatch(service)
+	name, err := r.driverName(service)
 	if err != nil {
 		return nil, err
 	}
-	defer r.lingerOn(w)
-	updates := w.subscribe()
-	defer w.unsubscribe(updates)
-
-	select {
-	case snapshot := <-updates:
-		if !snapshot.listed {
-			return nil, snapshot.Err
-		}
-		return snapshot.Instances(), nil
-	case <-ctx.Done():
-		return nil, r.failed("list "+service, gaveUp(ctx, nil))
-	case <-r.life.Done():
-		return nil, r.failed("list "+service, ErrClosed)
-	}
+	return r.watches.Instances(ctx, name)
 }
 
 // Watch implements [Discovery].
 func (r *Registry) Watch(ctx context.Context, service string) (<-chan Snapshot, error) {
-	w, err := r.useWatch(service)
+	name, err := r.driverName(service)
 	if err != nil {
 		return nil, err
 	}
-	updates := w.subscribe()
-	ctx, cancel := context.WithCancel(ctx)
-	detach := context.AfterFunc(r.life, cancel)
-	context.AfterFunc(ctx, func() {
-		detach()
-		r.mu.Lock()
-		r.leaveWatch(w)
-		r.mu.Unlock()
-		w.unsubscribe(updates)
-	})
-	return updates, nil
+	return r.watches.Watch(ctx, name)
 }
 
-// useWatch returns the service's watch, started if need be, with one more user.
-func (r *Registry) useWatch(service string) (*watch, error) {
-	name, err := r.driverName(service)
+func (r *Registry) startWatch(ctx context.Context, service string, f *feed) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		err = ErrClosed
+		return r.failed("watch "+service, ErrClosed)
 	}
-	if err != nil {
-		return nil, r.failed("watch "+strconv.Quote(service), err)
-	}
-	w := r.watches[name]
-	if w == nil {
-		ctx, stop := context.WithCancel(r.life)
-		w = &watch{registry: r, service: name, stop: stop, subscribers: map[chan Snapshot]struct{}{}}
-		r.watches[name] = w
-		r.running.Go(func() { w.run(ctx) })
-	}
-	w.users++
-	return w, nil
-}
-
-// leaveWatch ends the watch when its last user leaves. r.mu is held.
-func (r *Registry) leaveWatch(w *watch) {
-	if w.users--; w.users == 0 {
-		w.stop()
-		delete(r.watches, w.service)
-	}
-}
-
-// lingerOn hands the caller's use of the watch to a timer, in place of any earlier one.
-func (r *Registry) lingerOn(w *watch) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if w.linger != nil && w.linger.Stop() {
-		r.leaveWatch(w)
-	}
-	w.linger = time.AfterFunc(lingerTime, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.leaveWatch(w)
+	w := &watch{registry: r, service: service, feed: f, changed: make(chan struct{}, 1)}
+	r.running.Go(func() {
+		defer f.finish()
+		defer context.AfterFunc(r.life, f.stop)()
+		w.run(ctx)
 	})
+	if r.cache != nil {
+		r.running.Go(func() { w.keepCached(ctx) })
+	}
+	return nil
 }

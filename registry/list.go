@@ -14,17 +14,29 @@ type list struct {
 	kept map[string]*registration.Instance // by ID
 }
 
+type address struct {
+	host string
+	port int
+}
+
+func addressOf(instance *registration.Instance) address { return address{instance.Host, instance.Port} }
+
 // keepAll keeps every instance that is up, ahead of a resync. Those that the
 // registry still has are released as soon as it shows them.
 func (l *list) keepAll() {
-	if l.kept == nil {
-		l.kept = make(map[string]*registration.Instance, l.live.Len())
-	}
-	for _, instance := range l.live.instances {
-		if instance.Status == registration.StatusUp {
-			l.kept[instance.ID] = instance
+	kept := keptAll(l.live.instances)
+	maps.Copy(kept, l.kept)
+	l.kept = kept
+}
+
+func keptAll(instances []*registration.Instance) map[string]*registration.Instance {
+	kept := make(map[string]*registration.Instance, len(instances))
+	for _, instance := range instances {
+		if isUp(instance) {
+			kept[instance.ID] = instance
 		}
 	}
+	return kept
 }
 
 func (l *list) replace(instances []registration.Instance) {
@@ -53,16 +65,12 @@ func (l *list) release(shown []*registration.Instance) {
 	if len(l.kept) == 0 {
 		return
 	}
-	type address struct {
-		host string
-		port int
-	}
 	addresses := make(map[address]bool, len(shown))
 	for _, instance := range shown {
 		delete(l.kept, instance.ID)
-		addresses[address{instance.Host, instance.Port}] = true
+		addresses[addressOf(instance)] = true
 	}
-	maps.DeleteFunc(l.kept, func(_ string, k *registration.Instance) bool { return addresses[address{k.Host, k.Port}] })
+	maps.DeleteFunc(l.kept, func(_ string, k *registration.Instance) bool { return addresses[addressOf(k)] })
 }
 
 func (l *list) snapshot() Snapshot {

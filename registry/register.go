@@ -29,36 +29,62 @@ func (r *Registry) Validate(instance registration.Instance) error {
 	return r.failed("register "+instance.Service, err)
 }
 
+func validateIn(registries []*Registry, instance registration.Instance) error {
+	for _, r := range registries {
+		if err := r.Validate(instance); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Register implements [ServiceRegistry].
 func (r *Registry) Register(ctx context.Context, instance registration.Instance) error {
-	if err := r.Validate(instance); err != nil {
+	return registerIn(ctx, []*Registry{r}, instance)
+}
+
+func registerIn(ctx context.Context, registries []*Registry, instance registration.Instance) error {
+	if err := validateIn(registries, instance); err != nil {
 		return err
 	}
-	key := keyOf(instance)
 	instance = instance.Clone()
-	instance.ID = key.id
+	instance.ID = keyOf(instance).id
 
-	r.mu.Lock()
-	if r.closed {
-		r.mu.Unlock()
-		return r.failed("register "+key.id, ErrClosed)
+	started := make([]*keeper, len(registries))
+	err := anyOf(ctx, registries, func(ctx context.Context, i int) error {
+		k, revision, isNew, err := registries[i].declare(instance)
+		if isNew {
+			started[i] = k
+		}
+		if err == nil {
+			err = k.await(ctx, revision)
+		}
+		return registries[i].failed("register "+instance.ID, err)
+	})
+	for _, k := range started {
+		if err != nil && k != nil {
+			k.stop()
+			// A write that timed out may still have landed: wait for its undoing, if there is time.
+			_ = k.removal(ctx)
+		}
 	}
-	k := r.keepers[key]
-	isNew := k == nil || k.stopped()
-	if isNew {
+	return err
+}
+
+// declare makes the instance the one to keep registered under its key.
+func (r *Registry) declare(instance registration.Instance) (k *keeper, revision int, isNew bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, 0, false, ErrClosed
+	}
+	key := keyOf(instance)
+	k = r.keepers[key]
+	if isNew = k == nil || k.stopped(); isNew {
 		k = r.startKeeper(key, k)
 	}
 	k.declared = instance
-	revision := r.publish(k)
-	r.mu.Unlock()
-
-	err := k.await(ctx, revision)
-	if err != nil && isNew {
-		k.stop()
-		// A write that timed out may still have landed: wait for its undoing, if there is time.
-		_ = k.removal(ctx)
-	}
-	return r.failed("register "+key.id, err)
+	return k, r.publish(k), isNew, nil
 }
 
 // publish hands the keeper what it should write. r.mu is held.

@@ -72,16 +72,23 @@ type Options struct {
 	// Grace is how long instances that are missing after an outage stay listed while
 	// they register again. Zero means one minute.
 	Grace time.Duration
+	// CacheDir, if set, is where each watched service's last list is saved, so that a
+	// process that starts during an outage can go on from it.
+	CacheDir string
+
+	scope string // the backend's options, which tell one namespace's cached lists from another's
 }
 
 // Registry is the [ServiceRegistry] and [Discovery] of one backend.
 type Registry struct {
-	driver Driver
-	traits Traits
-	name   string
-	grace  time.Duration
-	log    *slog.Logger
-	outage outageLog
+	driver  Driver
+	traits  Traits
+	name    string
+	grace   time.Duration
+	log     *slog.Logger
+	outage  outageLog
+	cache   *cache // nil without a CacheDir
+	watches *hub
 
 	life    context.Context // ends at Close
 	end     context.CancelFunc
@@ -91,7 +98,6 @@ type Registry struct {
 	closed   bool
 	keepers  map[instanceKey]*keeper
 	statuses map[instanceKey]registration.Status // from SetStatus, unless up
-	watches  map[string]*watch
 }
 
 var (
@@ -108,10 +114,13 @@ func New(driver Driver, options Options) *Registry {
 		grace:    cmp.Or(options.Grace, time.Minute),
 		keepers:  map[instanceKey]*keeper{},
 		statuses: map[instanceKey]registration.Status{},
-		watches:  map[string]*watch{},
 	}
 	r.log = cmp.Or(options.Logger, slog.Default()).With("registry", r.name)
 	r.outage.log = r.log
+	r.watches = newHub(r.startWatch)
+	if options.CacheDir != "" {
+		r.cache = &cache{dir: options.CacheDir, scope: r.name + "\n" + options.scope, log: r.log}
+	}
 	r.life, r.end = context.WithCancel(context.Background())
 	return r
 }

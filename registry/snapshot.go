@@ -58,6 +58,10 @@ func (s Snapshot) Kept(id string) bool {
 	return kept
 }
 
+func (s Snapshot) hasUp() bool { return slices.ContainsFunc(s.instances, isUp) }
+
+func isUp(instance *registration.Instance) bool { return instance.Status == registration.StatusUp }
+
 func (s Snapshot) find(id string) (int, bool) {
 	return slices.BinarySearchFunc(s.instances, id, func(i *registration.Instance, id string) int {
 		return strings.Compare(i.ID, id)

@@ -17,23 +17,24 @@ var (
 	errNoFirstList = errors.New("no answer to a request for the list")
 )
 
-// watch follows one service for all of its subscribers. It is the driver's [Sink].
+// watch follows one service and publishes it to its feed. It is the driver's [Sink].
 type watch struct {
 	registry *Registry
 	service  string
-	stop     context.CancelFunc
-	users    int         // guarded by Registry.mu
-	linger   *time.Timer // counts as a user, after a call of Instances; guarded by Registry.mu
+	feed     *feed
+	changed  chan struct{} // tells the cache
 
-	mu          sync.Mutex
-	list        list
-	current     Snapshot
-	subscribers map[chan Snapshot]struct{}
-	firstList   *time.Timer // runs until the current stream has sent its list
-	graceEnds   *time.Timer // runs while instances are kept and the registry answers
+	mu         sync.Mutex
+	list       list
+	current    Snapshot
+	firstList  *time.Timer // runs until the current stream has sent its list
+	graceEnds  *time.Timer // runs while instances are kept and the registry answers
+	cacheTried bool
+	fromCache  bool // the registry has yet to send a list
 }
 
 func (w *watch) run(ctx context.Context) {
+	defer time.AfterFunc(cachePatience, func() { w.useCache(errNoFirstList) }).Stop()
 	retry := newBackoff()
 	for {
 		began := time.Now()
@@ -41,6 +42,7 @@ func (w *watch) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			break
 		}
+		w.useCache(err)
 		w.broke(err)
 		if time.Since(began) > settled {
 			retry.Reset()
@@ -52,6 +54,7 @@ func (w *watch) run(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stopGrace()
+	w.cacheTried = true // in case its timer has just fired
 	if w.current.Err != nil {
 		w.registry.outage.ended(false)
 	}
@@ -100,6 +103,10 @@ func (w *watch) Replace(instances []registration.Instance) {
 		w.startGrace()
 	}
 	w.list.replace(instances)
+	if w.fromCache && w.list.live.hasUp() {
+		w.list.kept = nil // The file may be hours old, and its addresses another service's by now.
+	}
+	w.fromCache = false
 	w.publishList()
 }
 
@@ -141,6 +148,10 @@ func (w *watch) stopGrace() {
 func (w *watch) broke(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.markBroken(err)
+}
+
+func (w *watch) markBroken(err error) {
 	w.stopGrace()
 	next := w.current
 	next.Err = w.registry.failed("watch "+w.service, err)
@@ -149,7 +160,7 @@ func (w *watch) broke(err error) {
 	}
 	if w.current.Err == nil {
 		w.registry.outage.began(w.service, err)
-	} else if w.current.Err.Error() == next.Err.Error() {
+	} else if !w.fromCache && w.current.Err.Error() == next.Err.Error() {
 		return
 	}
 	w.publish(next)
@@ -169,34 +180,9 @@ func (w *watch) publishList() {
 
 func (w *watch) publish(snapshot Snapshot) {
 	w.current = snapshot
-	for subscriber := range w.subscribers {
-		sendLatest(subscriber, snapshot)
-	}
-}
-
-func (w *watch) subscribe() chan Snapshot {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	subscriber := make(chan Snapshot, 1)
-	w.subscribers[subscriber] = struct{}{}
-	if w.current.listed || w.current.Err != nil {
-		subscriber <- w.current
-	}
-	return subscriber
-}
-
-func (w *watch) unsubscribe(subscriber chan Snapshot) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.subscribers, subscriber)
-	close(subscriber)
-}
-
-// sendLatest replaces the unread snapshot, if any. The channel holds one and has one sender.
-func sendLatest(to chan Snapshot, snapshot Snapshot) {
+	w.feed.publish(snapshot)
 	select {
-	case <-to:
+	case w.changed <- struct{}{}:
 	default:
 	}
-	to <- snapshot
 }

@@ -11,11 +11,12 @@ import (
 // decoder applies nodes to Go values, and remembers where each key was last written.
 type decoder struct {
 	origins map[string]string // by path
+	texts   map[string]string // by path, without secrets
 	fields  map[reflect.Type]fields
 }
 
 func newDecoder() decoder {
-	return decoder{origins: map[string]string{}, fields: map[reflect.Type]fields{}}
+	return decoder{origins: map[string]string{}, texts: map[string]string{}, fields: map[reflect.Type]fields{}}
 }
 
 func (d decoder) fieldsOf(t reflect.Type) fields {
@@ -76,6 +77,7 @@ func (d decoder) decodeText(n node, into reflect.Value, path string) error {
 			return invalid(n.origin, path, err)
 		}
 		d.noteOrigin(into, n.origin)
+		d.texts[path] = n.text
 		return nil
 	}
 	if path == "" {

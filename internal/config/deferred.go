@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -63,7 +64,8 @@ type Parameter struct{ Key, Value string }
 
 // DecodeDeferred applies to *into the keys from a file, then the parameters, then
 // the keys from variables and code, and validates the result. Errors start at path.
-func DecodeDeferred[T any](d Deferred, path string, parameters []Parameter, into *T) error {
+// It returns what was set, secrets left out, as sorted key=value lines.
+func DecodeDeferred[T any](d Deferred, path string, parameters []Parameter, into *T) (written string, err error) {
 	entries := slices.Clone(d.written)
 	for _, parameter := range parameters {
 		entries = append(entries, node{origin: d.origin, key: parameter.Key, text: parameter.Value})
@@ -71,7 +73,6 @@ func DecodeDeferred[T any](d Deferred, path string, parameters []Parameter, into
 	dec, target := newDecoder(), reflect.ValueOf(into).Elem()
 	valid := dec.fieldsOf(target.Type()).keys()
 	for i, entry := range slices.Concat(entries, d.overrides) {
-		var err error
 		head, _, _ := strings.Cut(entry.key, ".")
 		switch {
 		case entry.variable:
@@ -82,11 +83,14 @@ func DecodeDeferred[T any](d Deferred, path string, parameters []Parameter, into
 			err = dec.decodeStruct(node{children: []node{entry}}, target, path)
 		}
 		if err != nil {
-			return err
+			return "", err
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(dec.texts)) {
+		written += key + "=" + dec.texts[key] + "\n"
+	}
 	dec.origins[path] = d.origin
-	return dec.validate(target, path)
+	return written, dec.validate(target, path)
 }
 
 func (d decoder) applyKnownVariable(v variable, into reflect.Value, path string) error {

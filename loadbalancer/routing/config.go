@@ -32,7 +32,7 @@ type LanesConfig struct {
 	Carry []string `yaml:"carry"`
 }
 
-// NepxionConfig mirrors the switches under spring.application.strategy. All need Enabled.
+// NepxionConfig mirrors the switches under spring.application.strategy. They do nothing without Enabled.
 type NepxionConfig struct {
 	// Enabled obeys and forwards n-d-* headers, and publishes Nepxion's metadata.
 	Enabled bool `yaml:"enabled"`
@@ -75,7 +75,7 @@ type ServiceConfig struct {
 	// Selector picks the instances for calls that get no selector from their context or from a rule.
 	Selector Selector `yaml:"selector"`
 	// Fallback is tried in order when Selector leaves no usable instance.
-	Fallback []Selector `yaml:"fallback"`
+	Fallback Selectors `yaml:"fallback"`
 	// Rules are tried in order, and the first that matches applies.
 	Rules []Rule `yaml:"rules"`
 	// Hint prefers instances by Spring's hint.
@@ -154,7 +154,7 @@ type Target struct {
 	// Selector replaces the service's selector and fallback.
 	Selector Selector `yaml:"selector"`
 	// Fallback is tried in order when Selector leaves no usable instance.
-	Fallback []Selector `yaml:"fallback"`
+	Fallback Selectors `yaml:"fallback"`
 	// Lane puts a call that has no lane into this one, for this hop and all later ones.
 	Lane string `yaml:"lane"`
 	// Stamp gives the call further routing headers that it lacks, such as n-d-version.

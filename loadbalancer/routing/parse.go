@@ -1,9 +1,12 @@
 package routing
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/rollcall/rollcall/internal/config"
 )
 
 // maxSelectorBytes leaves room for a list of some thousand user IDs.
@@ -54,6 +57,21 @@ func parseSelector(text string) (Selector, error) {
 		return Selector{}, fmt.Errorf("%w: selector %.80q: expected %s %s", ErrInvalid, text, p.expected, p.place)
 	}
 	return selectorOf(terms), nil
+}
+
+// Selectors is a list of selectors, best first.
+type Selectors []Selector
+
+// UnmarshalText reads a YAML list in brackets, or else one selector, whose commas mean "and" here too.
+func (s *Selectors) UnmarshalText(text []byte) error {
+	if bytes.HasPrefix(text, []byte("[")) {
+		return config.DecodeYAML("list of selectors", text, (*[]Selector)(s))
+	}
+	only, err := ParseSelector(string(text))
+	if *s = nil; only.isSet() {
+		*s = Selectors{only}
+	}
+	return err
 }
 
 const blanks = " \t\r\n"

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unique"
 )
 
 // Selector picks instances by their metadata. The zero value matches all.
@@ -25,7 +24,10 @@ type term struct {
 	key     string
 	values  []glob
 	negated bool
+	set     map[string]bool // stands in for a long list of literal values
 }
+
+const fewValues = 8
 
 // Any returns the selector that matches every instance, written "*".
 func Any() Selector { return Selector{text: "*"} }
@@ -49,6 +51,9 @@ func NotEqual(key, value string, others ...string) Selector {
 
 // And returns a selector that matches what both match.
 func (s Selector) And(other Selector) Selector {
+	if !other.isSet() {
+		return s
+	}
 	return selectorOf(slices.Concat(s.terms, other.terms))
 }
 
@@ -86,9 +91,17 @@ func (s *Selector) UnmarshalText(text []byte) error {
 // isSet tells a selector that was written, if only as "*", from one left out.
 func (s Selector) isSet() bool { return s.text != "" }
 
-// asksFor reports whether the selector demands that the key be present.
-func (s Selector) asksFor(key string) bool {
-	return slices.ContainsFunc(s.terms, func(t term) bool { return t.key == key && !t.negated })
+// named returns the values that the selector asks for under the key, without a wildcard.
+func (s Selector) named(key string) map[string]bool {
+	values := map[string]bool{}
+	for _, t := range s.terms {
+		for _, value := range t.values {
+			if t.key == key && !t.negated && len(value) == 1 {
+				values[value[0]] = true
+			}
+		}
+	}
+	return values
 }
 
 func selectorOf(terms []term) Selector {
@@ -99,6 +112,12 @@ func selectorOf(terms []term) Selector {
 	texts := make([]string, len(terms))
 	for i, t := range terms {
 		texts[i] = t.String()
+		if t.set == nil && len(t.values) > fewValues && !slices.ContainsFunc(t.values, func(g glob) bool { return len(g) > 1 }) {
+			terms[i].set = make(map[string]bool, len(t.values))
+			for _, value := range t.values {
+				terms[i].set[value[0]] = true
+			}
+		}
 	}
 	return Selector{terms: terms, text: strings.Join(texts, ",")}
 }
@@ -106,6 +125,9 @@ func selectorOf(terms []term) Selector {
 func (t *term) holds(value string, present bool) bool {
 	if !present || len(t.values) == 0 {
 		return present != t.negated
+	}
+	if t.set != nil {
+		return t.set[value] != t.negated
 	}
 	for _, pattern := range t.values {
 		if pattern.matches(value) {
@@ -167,7 +189,7 @@ func (g glob) String() string {
 // endsWord reports whether r cannot stand in a key or value without quotes.
 func endsWord(r rune) bool {
 	switch r {
-	case ' ', ',', '=', '!', '(', ')', '*', '"', '\'', '<', '>', '|', '&', ';', unicode.ReplacementChar:
+	case ' ', ',', '=', '!', '(', ')', '[', ']', '{', '}', '*', '"', '\'', '<', '>', '|', '&', ';', unicode.ReplacementChar:
 		return true
 	}
 	return !unicode.IsPrint(r)
@@ -178,46 +200,4 @@ func quoteWord(word string) string {
 		return strconv.Quote(word)
 	}
 	return word
-}
-
-// label is interned text: it compares and hashes as one pointer, and is freed
-// with its last use. The zero value is the empty text.
-type label struct{ handle unique.Handle[string] }
-
-func labelOf(text string) label {
-	if text == "" {
-		return label{}
-	}
-	return label{unique.Make(text)}
-}
-
-func (l label) isSet() bool { return l != label{} }
-
-func (l label) String() string {
-	if !l.isSet() {
-		return ""
-	}
-	return l.handle.Value()
-}
-
-// chainOf interns a selector and its fallbacks, one to a line.
-func chainOf(first Selector, fallback []Selector) label {
-	text := first.String()
-	for _, next := range fallback {
-		text += "\n" + next.String()
-	}
-	return labelOf(text)
-}
-
-// selectorsIn undoes chainOf.
-func selectorsIn(chain label) ([]Selector, error) {
-	var selectors []Selector
-	for line := range strings.SplitSeq(chain.String(), "\n") {
-		selector, err := parseSelector(line)
-		if err != nil {
-			return nil, err
-		}
-		selectors = append(selectors, selector)
-	}
-	return selectors, nil
 }

@@ -76,7 +76,7 @@ type Outcome struct {
 // returns every side of a split that the call has no key for. It takes no turn in that split.
 func (r *Router) Outcomes(ctx context.Context, call Call) ([]Outcome, error) {
 	p := r.policyOf(call.Service)
-	req := request{call: &call, wishes: wishesOf(ctx)}
+	req := request{call: call, wishes: wishesOf(ctx)}
 	if err := r.settings.tag(&req, p); err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ type Route struct {
 // a routing header that is too long or not printable.
 func (r *Router) Route(ctx context.Context, call Call) (Route, error) {
 	p := r.policyOf(call.Service)
-	req := request{call: &call, wishes: wishesOf(ctx)}
+	req := request{call: call, wishes: wishesOf(ctx)}
 	if err := r.settings.tag(&req, p); err != nil {
 		return Route{}, err
 	}
@@ -116,7 +116,7 @@ func (r *Router) policyOf(service string) *policy {
 
 // request is a call with all that is known about it before the rules.
 type request struct {
-	call   *Call
+	call   Call
 	wishes *wishes
 	tags   tags
 }
@@ -164,7 +164,7 @@ func (s *settings) routeOf(req *request, p *policy, to *target) Route {
 		route.tags.lane = req.wishes.lane
 	}
 	if p.versioned != nil {
-		route.apiVersion = p.versioned.versionOf(req.call)
+		route.apiVersion = p.versioned.versionOf(&req.call)
 	}
 	return route
 }

@@ -1,0 +1,76 @@
+package loadbalancer
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/rollcall/rollcall/loadbalancer/routing"
+)
+
+const (
+	// An endpoint is slow beside a rival when it takes this many times as long, and the margin more.
+	slowFactor = 3
+	slowMargin = 5 * time.Millisecond
+	minSamples = 3
+
+	// An endpoint is busy beside a rival when this many times as many calls wait on it, and the margin more.
+	busyFactor = 2
+	busyMargin = 2
+
+	// A slow endpoint is measured again after losing this many turns, or after this long.
+	retestTurns = 150
+	retestAfter = 10 * time.Second
+)
+
+// adaptive takes turns by weight, so that shares are exact while instances are
+// alike, and gives a turn away only on a clear difference.
+func adaptive(p *pool) picker {
+	return func(_ context.Context, _ routing.Call, now time.Duration) *Endpoint {
+		turn := p.nextTurn()
+		own := p.members[turn]
+		typical, _ := own.latency.typical()
+		if own.waiting() <= busyMargin && typical <= float32(slowMargin) && !own.suspect.Load() {
+			return own.Endpoint // No rival could be clearly better.
+		}
+		// Three tries find the one good instance among a few that are not.
+		for range 3 {
+			rival := p.rivalOf(turn)
+			better := own.suspect.Load() || own.isBusyBeside(rival) && !rival.isSlowBeside(own.Endpoint)
+			if rival.Endpoint == own.Endpoint && len(p.remote) > 0 { // alone in its zone
+				rival, better = p.remote[rand.IntN(len(p.remote))], own.suspect.Load()
+			}
+			switch {
+			case rival.Endpoint == own.Endpoint || !rival.mayTakeOver(own.Endpoint):
+			case better:
+				return rival.Endpoint
+			case own.isSlowBeside(rival.Endpoint) && !rival.isBusyBeside(own):
+				if own.dueRetest(now) {
+					return own.Endpoint
+				}
+				return rival.Endpoint
+			}
+		}
+		return own.Endpoint
+	}
+}
+
+func (c Candidate) isBusyBeside(rival Candidate) bool {
+	return float64(c.waiting()-busyMargin)*rival.Weight >= busyFactor*float64(rival.waiting()+1)*c.Weight
+}
+
+func (e *Endpoint) isSlowBeside(rival *Endpoint) bool {
+	own, ownSamples := e.latency.typical()
+	other, otherSamples := rival.latency.typical()
+	return min(ownSamples, otherSamples) >= minSamples && own > slowFactor*other+float32(slowMargin)
+}
+
+// dueRetest counts a lost turn, and reports whether the endpoint should have it after all.
+func (e *Endpoint) dueRetest(now time.Duration) bool {
+	skipped, unmeasured := e.latency.skipped.Add(1), now-time.Duration(e.latency.sampledAt.Load())
+	due := e.waiting() == 0 && unmeasured > sparseGap && (skipped >= retestTurns || unmeasured > retestAfter)
+	if due {
+		e.latency.skipped.Store(0)
+	}
+	return due
+}

@@ -1,0 +1,298 @@
+package loadbalancer_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/rollcall/rollcall/loadbalancer"
+	"github.com/rollcall/rollcall/loadbalancer/routing"
+	"github.com/rollcall/rollcall/registration"
+	"github.com/rollcall/rollcall/registry"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const service = "inventory"
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// lists is a registry driver whose lists the test sets.
+type lists struct {
+	mu        sync.Mutex
+	instances map[string][]registration.Instance
+	watches   map[string]*watch
+	outage    error
+}
+
+type watch struct {
+	sink   registry.Sink
+	broken chan error
+}
+
+func (l *lists) Services(context.Context) ([]string, error) { return nil, nil }
+func (l *lists) Close() error                               { return nil }
+func (l *lists) Traits() registry.Traits                    { return registry.Traits{Groups: true} }
+
+func (l *lists) List(_ context.Context, name string) ([]registration.Instance, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.instances[name], l.outage
+}
+
+func (l *lists) Watch(ctx context.Context, name string, sink registry.Sink) error {
+	w := &watch{sink, make(chan error, 1)}
+	l.mu.Lock()
+	if err := l.outage; err != nil {
+		l.mu.Unlock()
+		return err
+	}
+	l.watches[name] = w
+	sink.Replace(l.instances[name])
+	l.mu.Unlock()
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.watches[name] == w {
+			delete(l.watches, name)
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-w.broken:
+		return err
+	}
+}
+
+func (l *lists) set(name string, instances ...registration.Instance) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.instances[name] = instances
+	if w := l.watches[name]; w != nil {
+		w.sink.Replace(instances)
+	}
+}
+
+// setOutage breaks every watch with err, until it is called with nil.
+func (l *lists) setOutage(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.outage = err; err != nil {
+		for name, w := range l.watches {
+			w.broken <- err
+			delete(l.watches, name)
+		}
+	}
+}
+
+func (l *lists) watching() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.watches)
+}
+
+// fixture is a balancer over lists.
+type fixture struct {
+	*loadbalancer.Balancer
+	*lists
+	t       testing.TB
+	binding *loadbalancer.Binding
+}
+
+func start(t testing.TB, cfg loadbalancer.Config, opts loadbalancer.Options, instances ...registration.Instance) *fixture {
+	t.Helper()
+	l := &lists{instances: map[string][]registration.Instance{service: instances}, watches: map[string]*watch{}}
+	discovery := registry.New(l, registry.Options{Logger: quiet})
+	if opts.Logger == nil {
+		opts.Logger = quiet
+	}
+	b, err := loadbalancer.New(discovery, cfg, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		b.Close()
+		if err := discovery.Close(context.Background()); err != nil {
+			t.Error(err)
+		}
+	})
+	return &fixture{Balancer: b, lists: l, t: t, binding: b.Bind(loadbalancer.Protocol{Name: "test"})}
+}
+
+func startWith(t testing.TB, settings loadbalancer.Settings, instances ...registration.Instance) *fixture {
+	t.Helper()
+	return start(t, loadbalancer.Config{Defaults: settings}, loadbalancer.Options{}, instances...)
+}
+
+func startPeer(t testing.TB, peer loadbalancer.ServiceConfig, instances ...registration.Instance) *fixture {
+	t.Helper()
+	return start(t, loadbalancer.Config{Services: map[string]loadbalancer.ServiceConfig{service: peer}}, loadbalancer.Options{}, instances...)
+}
+
+// named returns an instance that is never dialled, with metadata given as key=value.
+func named(id string, metadata ...string) registration.Instance {
+	instance := registration.Instance{ID: id, Service: service, Host: id + ".invalid", Port: 80, Metadata: map[string]string{}}
+	for _, pair := range metadata {
+		key, value, _ := strings.Cut(pair, "=")
+		instance.Metadata[key] = value
+	}
+	return instance
+}
+
+func weighted(id string, weight float64) registration.Instance {
+	instance := named(id)
+	instance.Weight = registration.WeightOf(weight)
+	return instance
+}
+
+func numbered(count int) []registration.Instance {
+	instances := make([]registration.Instance, count)
+	for i := range instances {
+		instances[i] = named(fmt.Sprintf("i%05d", i), "version="+strconv.Itoa(i%2+1))
+	}
+	return instances
+}
+
+var read = loadbalancer.Call{Call: routing.Call{Service: service}, Read: true}
+
+// pick makes one call that ends at once with the outcome that outcomes has for its instance.
+func (f *fixture) pick(ctx context.Context, outcomes map[string]loadbalancer.Outcome) string {
+	attempt, err := f.binding.Pick(ctx, read)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	id := attempt.Endpoint().Instance().ID
+	attempt.Report(loadbalancer.Result{Outcome: outcomes[id]})
+	attempt.Done()
+	return id
+}
+
+func (f *fixture) count(calls int, outcomes map[string]loadbalancer.Outcome) map[string]int {
+	counts := map[string]int{}
+	for range calls {
+		counts[f.pick(context.Background(), outcomes)]++
+	}
+	return counts
+}
+
+func wantCounts(t testing.TB, got, want map[string]int, tolerance float64) {
+	t.Helper()
+	for id := range got {
+		if want[id] == 0 {
+			t.Errorf("%s got calls: %v, want %v", id, got, want)
+		}
+	}
+	for id, count := range want {
+		if math.Abs(float64(got[id]-count)) > tolerance*float64(count) {
+			t.Errorf("calls = %v, want about %v", got, want)
+			return
+		}
+	}
+}
+
+func instanceAt(id string, addr net.Addr) registration.Instance {
+	tcp := addr.(*net.TCPAddr)
+	return registration.Instance{ID: id, Service: service, Host: tcp.IP.String(), Port: tcp.Port}
+}
+
+// serve starts a server on loopback, and returns it as an instance.
+func serve(t testing.TB, id string, handler http.HandlerFunc) registration.Instance {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return instanceAt(id, server.Listener.Addr())
+}
+
+func says(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }
+}
+
+func echo(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	_, _ = w.Write(body)
+}
+
+// refusing returns an instance whose port refuses connections. The port stays
+// taken, as one end of a connection, so that no other process can get it.
+func refusing(t testing.TB, id string) registration.Instance {
+	listener := listen(t)
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return instanceAt(id, conn.LocalAddr())
+}
+
+func listen(t testing.TB) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+func request(ctx context.Context, method, url string, body io.Reader) *http.Request {
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		panic(err)
+	}
+	return req
+}
+
+// send returns the body of a 200, and an error for anything else.
+func send(client *http.Client, req *http.Request) (string, error) {
+	res, err := client.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(res.Body)
+	if err == nil && res.StatusCode != http.StatusOK {
+		err = fmt.Errorf("status %d", res.StatusCode)
+	}
+	return string(body), err
+}
+
+func get(client *http.Client, url string) (string, error) {
+	return send(client, request(context.Background(), http.MethodGet, url, nil))
+}
+
+func mustGet(t testing.TB, client *http.Client, url string) string {
+	t.Helper()
+	body, err := get(client, url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return body
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("timed out waiting until " + what)
+		}
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func firstCandidate([]loadbalancer.Candidate) loadbalancer.Picker {
+	return func(context.Context, routing.Call) int { return 0 }
+}

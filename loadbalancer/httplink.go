@@ -1,0 +1,205 @@
+package loadbalancer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/rollcall/rollcall/loadbalancer/internal/wire"
+)
+
+const (
+	maxIdleConns = 1024 // to one instance
+	// idleConnTimeout is under the minute after which Tomcat and common proxies close, so that we close first.
+	idleConnTimeout = 50 * time.Second
+	pingAfter       = 10 * time.Second
+	pingTimeout     = 5 * time.Second
+)
+
+var errDialGivenUp = errors.New("gave up connecting, as the instance was ejected or unlisted")
+
+// connectError is a failure to connect, TLS included.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
+// httpLink is the HTTP connections to one endpoint. A pool for each endpoint can
+// be emptied when that one leaves, and verifies that one's name.
+type httpLink struct {
+	endpoint *Endpoint
+	dial     dialFunc
+	main     *http.Transport
+	upgrades *http.Transport // HTTP/1 only; the same as main where that is
+
+	mu        sync.Mutex
+	dials     context.Context // ends the dials that are under way
+	stopDials context.CancelFunc
+}
+
+func newHTTPLink(e *Endpoint, dial dialFunc) *httpLink {
+	l := &httpLink{endpoint: e, dial: dial}
+	l.dials, l.stopDials = context.WithCancel(context.Background())
+	l.upgrades = l.newTransport("http/1.1")
+	l.main = l.upgrades
+	if e.secure || e.peer.policy.h2c {
+		l.main = l.newTransport("h2", "http/1.1")
+		l.main.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
+		l.main.Protocols = new(http.Protocols)
+		l.main.Protocols.SetHTTP1(e.secure)
+		l.main.Protocols.SetHTTP2(e.secure)
+		l.main.Protocols.SetUnencryptedHTTP2(!e.secure)
+	}
+	return l
+}
+
+func (l *httpLink) newTransport(protocols ...string) *http.Transport {
+	connect := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := l.connect(ctx, protocols)
+		if err != nil {
+			return nil, connectError{err}
+		}
+		return conn, nil
+	}
+	return &http.Transport{
+		DialContext:           connect,
+		DialTLSContext:        connect,
+		MaxIdleConnsPerHost:   maxIdleConns,
+		IdleConnTimeout:       idleConnTimeout,
+		ExpectContinueTimeout: time.Second,
+	}
+}
+
+func (l *httpLink) transportFor(req *http.Request) *http.Transport {
+	if l.main != l.upgrades && req.Header["Upgrade"] != nil {
+		return l.upgrades
+	}
+	return l.main
+}
+
+func (l *httpLink) connect(ctx context.Context, protocols []string) (conn net.Conn, err error) {
+	e := l.endpoint
+	ctx, cancel := context.WithTimeout(ctx, e.ConnectTimeout())
+	defer cancel()
+	if ctx.Value(probeKey{}) == nil { // A probe is there to wait.
+		l.mu.Lock()
+		dials := l.dials
+		l.mu.Unlock()
+		defer context.AfterFunc(dials, cancel)()
+		defer func() {
+			if err != nil && dials.Err() != nil && errors.Is(ctx.Err(), context.Canceled) {
+				err = errDialGivenUp
+			}
+		}()
+	}
+	raw, err := l.dial(ctx, "tcp", e.addr)
+	if err != nil {
+		return nil, err
+	}
+	conn = &wire.Conn{Conn: raw}
+	if !e.secure {
+		return conn, nil
+	}
+	settings, err := e.TLSConfig()
+	if err == nil {
+		settings.NextProtos = protocols
+		secured := tls.Client(conn, settings)
+		if err = secured.HandshakeContext(ctx); err == nil {
+			return secured, nil
+		}
+		err = fmt.Errorf("TLS handshake with %s: %w", settings.ServerName, err)
+	}
+	_ = conn.Close()
+	return nil, err
+}
+
+// Reset gives up the dials of a frozen endpoint, so that their calls, writes too,
+// move on at once. Without a sibling they do better to wait.
+func (l *httpLink) Reset() {
+	if e := l.endpoint; e.State() == Frozen && e.hasHealthySibling() {
+		l.mu.Lock()
+		l.stopDials()
+		l.dials, l.stopDials = context.WithCancel(context.Background())
+		l.mu.Unlock()
+	}
+	l.closeIdle()
+}
+
+func (l *httpLink) Close() {
+	l.mu.Lock()
+	l.stopDials()
+	l.mu.Unlock()
+	l.closeIdle()
+}
+
+func (l *httpLink) closeIdle() {
+	l.main.CloseIdleConnections()
+	l.upgrades.CloseIdleConnections()
+}
+
+func (e *Endpoint) hasHealthySibling() bool {
+	for _, sibling := range e.peer.view.Load().endpoints {
+		if sibling.State() == Healthy {
+			return true
+		}
+	}
+	return false
+}
+
+type probeKey struct{}
+
+// probe sends OPTIONS *, which servers answer without their application. Any
+// reaction is a sign of life, even hanging up.
+func (l *httpLink) probe(ctx context.Context) error {
+	e := l.endpoint
+	req := &http.Request{
+		Method: http.MethodOptions,
+		URL:    &url.URL{Scheme: e.scheme(), Host: e.addr, Opaque: "*"},
+		Host:   e.Authority(),
+		Header: http.Header{"User-Agent": {"rollcall-probe"}},
+	}
+	res, err := l.main.RoundTrip(req.WithContext(context.WithValue(ctx, probeKey{}, true)))
+	if err == nil {
+		_ = res.Body.Close()
+	} else if ctx.Err() != nil || isConnectError(err, true) {
+		return err
+	}
+	return nil
+}
+
+// delivery notes where on which connection a write was sent, so that it can move
+// on if the peer had already closed that connection.
+type delivery struct {
+	hooks httptrace.ClientTrace
+
+	mu   sync.Mutex
+	conn *wire.Conn
+	from int64
+}
+
+func (d *delivery) trace(ctx context.Context) context.Context {
+	d.hooks.GotConn = func(info httptrace.GotConnInfo) {
+		conn := info.Conn
+		if secured, ok := conn.(*tls.Conn); ok {
+			conn = secured.NetConn()
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.conn, _ = conn.(*wire.Conn); d.conn != nil {
+			d.from = d.conn.Written()
+		}
+	}
+	return httptrace.WithClientTrace(ctx, &d.hooks)
+}
+
+func (d *delivery) neverArrived() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.conn != nil && d.conn.NeverReceived(d.from)
+}

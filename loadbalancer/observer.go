@@ -1,0 +1,67 @@
+package loadbalancer
+
+import (
+	"context"
+	"time"
+)
+
+// Observer holds hooks for telemetry. A nil hook costs nothing. Hooks run on the
+// caller's goroutine or the balancer's, so they must be quick and safe for concurrent use.
+type Observer struct {
+	// Attempt is called when an attempt has its answer, or has failed.
+	Attempt func(context.Context, AttemptEvent)
+	// Call is called when a call has its answer or has failed, also if it found no instance.
+	Call func(context.Context, CallEvent)
+	// State is called when an instance is ejected or returns.
+	State func(StateEvent)
+}
+
+// AttemptEvent describes one attempt on one instance.
+type AttemptEvent struct {
+	// Protocol is the name of the protocol, such as "http".
+	Protocol string
+	// Endpoint is the instance that was called.
+	Endpoint *Endpoint
+	// Number is 1 for a call's first attempt.
+	Number int
+	// Raced says that an earlier attempt was stuck on a frozen instance.
+	Raced bool
+	// Start is when the attempt began.
+	Start time.Time
+	// Duration is the time to the answer's headers, or to the failure.
+	Duration time.Duration
+	// Outcome is what came of it.
+	Outcome Outcome
+	// Err is the cause of a failure.
+	Err error
+}
+
+// CallEvent describes a call with all of its attempts.
+type CallEvent struct {
+	// Protocol is the name of the protocol, such as "http".
+	Protocol string
+	// Service is the service ID. If Attempts is 0, it may be any text that a stranger sent.
+	Service string
+	// Attempts is how many were made.
+	Attempts int
+	// Start is when the call began.
+	Start time.Time
+	// Duration is the time to the answer's headers, or to the failure.
+	Duration time.Duration
+	// Outcome is that of the attempt whose result the caller got, or [Unsent] if there was none.
+	Outcome Outcome
+	// Err is the error that the caller got.
+	Err error
+}
+
+// StateEvent describes a change in an instance's health.
+type StateEvent struct {
+	// Protocol is the name of the protocol, such as "http".
+	Protocol string
+	// Endpoint is the instance.
+	Endpoint *Endpoint
+	// From and To are the states before and after.
+	From, To State
+	// Reason says why it was ejected. It is empty for a return.
+	Reason string
+}

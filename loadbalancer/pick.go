@@ -1,0 +1,68 @@
+package loadbalancer
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall/rollcall/loadbalancer/routing"
+)
+
+// Call is what the balancer must know of a call.
+type Call struct {
+	// Call names the service, and holds what routing and hashing read.
+	routing.Call
+	// Read says that the call has no side effects, so that it may run twice.
+	Read bool
+	// Secure keeps the call from instances that do not use TLS.
+	Secure bool
+}
+
+// Pick chooses an endpoint for a call that the protocol sends once, by itself.
+// Follow it with [Attempt.Report] and [Attempt.Done]. It allocates nothing. For
+// retries, races and routing headers, use [Binding.Do].
+func (b *Binding) Pick(ctx context.Context, call Call) (attempt Attempt, err error) {
+	c, _, err := b.choicesFor(ctx, &call)
+	if err != nil {
+		return attempt, refusal{err}
+	}
+	now := b.balancer.now()
+	attempt.number, attempt.repeatable = 1, call.Read
+	attempt.begin(ctx, c.pick(ctx, &call, now, call.Read), now)
+	return attempt, nil
+}
+
+// choicesFor routes a call. The first for a service waits for its list.
+func (b *Binding) choicesFor(ctx context.Context, call *Call) (*choices, routing.Route, error) {
+	var route routing.Route
+	p, err := b.peer(call.Service)
+	if err != nil {
+		return nil, route, err
+	}
+	v, err := p.listed(ctx)
+	if err != nil {
+		return nil, route, err
+	}
+	if route, err = b.balancer.router.Route(ctx, call.Call); err != nil {
+		return nil, route, err
+	}
+	c := v.choicesFor(routeKey{route, call.Secure})
+	return c, route, c.err
+}
+
+// pick returns the endpoint for a call's first attempt.
+func (c *choices) pick(ctx context.Context, call *Call, now time.Duration, repeatable bool) *Endpoint {
+	p := c.poolAt(now)
+	if id := c.view.peer.balancer.router.Preferred(ctx, call.Call); id != "" {
+		if e := p.find(id); e != nil {
+			return e
+		}
+	}
+	e := p.picker(ctx, call.Call, now)
+	if e.State() <= p.worst || e.claimTrial(now, repeatable) {
+		return e
+	}
+	if other := c.another(now, []*Endpoint{e}, e.State()); other != nil {
+		return other
+	}
+	return e
+}

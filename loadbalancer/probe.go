@@ -1,0 +1,84 @@
+package loadbalancer
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	// probeTimeout is added to the freeze timeout, so that a late answer still counts.
+	probeTimeout     = 2 * time.Second
+	firstReviveDelay = 100 * time.Millisecond
+	maxReviveDelay   = 3 * time.Second
+)
+
+// probe is one request for a sign of life, shared by all who want to know.
+type probe struct {
+	done chan struct{}
+	took time.Duration // 0 unless it was answered; set before done is closed
+}
+
+// probe returns the probe that is under way, or starts one. The protocol must have a Probe.
+func (e *Endpoint) probe() *probe {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.probing != nil {
+		return e.probing
+	}
+	started := &probe{done: make(chan struct{})}
+	if e.peer.balancer.spawn(func() { e.runProbe(started) }) {
+		e.probing = started
+	} else {
+		close(started.done)
+	}
+	return started
+}
+
+func (e *Endpoint) runProbe(running *probe) {
+	b := e.peer.balancer
+	ctx, cancel := context.WithTimeout(b.life, e.peer.policy.freezeTimeout+probeTimeout)
+	defer cancel()
+	began := b.now()
+	switch err := e.peer.binding.protocol.Probe(ctx, e); {
+	case err == nil:
+		running.took = max(1, b.now()-began)
+		e.restoreIf(func(state State, since time.Duration) bool { return state == Frozen || state == Down && began >= since })
+	case ctx.Err() == nil && e.State() != Frozen:
+		e.eject(Down, began, err.Error())
+	}
+	e.mu.Lock()
+	e.probing = nil
+	e.mu.Unlock()
+	close(running.done)
+	e.releaseIfRetired()
+}
+
+// revive probes an endpoint that is down or frozen until it is neither, so that no call has to.
+func (e *Endpoint) revive() {
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.MaxInterval = firstReviveDelay, maxReviveDelay
+	for sleep(e.peer.life, delays.NextBackOff()) && e.needsReviving() {
+		<-e.probe().done
+	}
+}
+
+func (e *Endpoint) needsReviving() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.ejection.reviving = e.State() >= Down && !e.retired.Load()
+	return e.ejection.reviving
+}
+
+// provesDown probes the endpoint, and reports whether it turns out to be gone.
+func (e *Endpoint) provesDown(ctx context.Context) bool {
+	if e.peer.binding.protocol.Probe != nil {
+		select {
+		case <-e.probe().done:
+		case <-time.After(e.peer.policy.freezeTimeout):
+		case <-ctx.Done():
+		}
+	}
+	return e.State() >= Down
+}

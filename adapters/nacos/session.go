@@ -1,0 +1,133 @@
+package nacos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	pb "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+)
+
+// lateAnswerTime is how long a change may still be answered after its caller gave up.
+const lateAnswerTime = time.Second
+
+var errAskedToMove = errors.New("the server asked its clients to reconnect")
+
+// session is one connection to one server, which ties registrations and
+// subscriptions to it. Once it has ended they are gone, and it is never resumed.
+type session struct {
+	dialer   *dialer
+	server   server
+	conn     *grpc.ClientConn
+	began    time.Time
+	clientIP string
+	rNacos   bool
+
+	life    context.Context // its cause says why the session ended
+	end     context.CancelCauseFunc
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	topics map[service]*topic
+}
+
+// fail ends the session, unless it has ended, and has the next one try another server first.
+func (s *session) fail(cause error) {
+	if s.life.Err() == nil {
+		s.dialer.avoid(s.server)
+		s.end(fmt.Errorf("lost the connection to %s: %w", s.server.grpc, cause))
+	}
+}
+
+func (s *session) close() {
+	s.end(nil)
+	_ = s.conn.Close() // It fails only if called twice.
+	s.running.Wait()
+}
+
+// receive answers the server's requests until the stream breaks.
+func (s *session) receive(stream pb.BiRequestStream_RequestBiStreamClient) error {
+	for {
+		payload, err := stream.Recv()
+		if err != nil {
+			return s.explain(err)
+		}
+		m, err := unpack(payload)
+		if err != nil {
+			return err
+		}
+		kind := strings.TrimSuffix(payload.GetMetadata().GetType(), "Request")
+		// If this fails, so does the next Recv, which knows why.
+		_ = stream.Send(pack(kind+"Response", request{RequestID: m.RequestID, ResultCode: http.StatusOK}, s.clientIP, ""))
+		switch {
+		case kind == "ConnectReset":
+			return errAskedToMove
+		case kind == "NotifySubscriber" && m.ServiceInfo != nil:
+			s.deliver(m.ServiceInfo)
+		}
+	}
+}
+
+func (s *session) ping(ctx context.Context) error {
+	_, err := s.exchange(ctx, "HealthCheckRequest", request{}, "")
+	return err
+}
+
+// call makes a request with the credentials.
+func (s *session) call(ctx context.Context, kind string, body request) (answer message, err error) {
+	err = s.dialer.account.use(ctx, s, func(token string) (err error) {
+		answer, err = s.exchange(ctx, kind, body, token)
+		return err
+	})
+	if errors.Is(err, errUnknownConnection) {
+		s.fail(err)
+	}
+	return answer, err
+}
+
+// change is call for a request that alters what the session holds. One that got no
+// answer might take effect after the next, so it ends the session.
+func (s *session) change(ctx context.Context, kind string, body request) (message, error) {
+	if err := ctx.Err(); err != nil {
+		return message{}, err
+	}
+	patient, cancel := context.WithCancel(s.life)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lateAnswerTime, cancel) })()
+	answer, err := s.call(patient, kind, body)
+	if err != nil && refusalOf(err).code == 0 && !isLoginFailure(err) {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("no answer: %w", ctx.Err())
+		}
+		s.fail(err)
+	}
+	return answer, err
+}
+
+func (s *session) exchange(ctx context.Context, kind string, body request, token string, options ...grpc.CallOption) (message, error) {
+	payload, err := pb.NewRequestClient(s.conn).Request(ctx, pack(kind, body, s.clientIP, token), options...)
+	if err != nil && s.life.Err() == nil && ctx.Err() != nil {
+		return message{}, fmt.Errorf("no answer: %w", ctx.Err())
+	} else if err != nil {
+		return message{}, s.explain(err)
+	}
+	answer, err := unpack(payload)
+	if err != nil {
+		return answer, err
+	}
+	return answer, answer.failure()
+}
+
+// explain turns an error of gRPC's into one that a caller cannot mistake for its own call's status.
+func (s *session) explain(err error) error {
+	if cause := context.Cause(s.life); cause != nil {
+		return cause
+	}
+	return errors.New(status.Convert(err).Message())
+}

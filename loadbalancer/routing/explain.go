@@ -75,14 +75,20 @@ type Outcome struct {
 // Outcomes is [Router.Route] for people: it names the rule that applies, and
 // returns every side of a split that the call has no key for. It takes no turn in that split.
 func (r *Router) Outcomes(ctx context.Context, call Call) ([]Outcome, error) {
-	p := r.policyOf(call.Service)
-	req := request{call: call, wishes: wishesOf(ctx)}
-	if err := r.settings.tag(&req, p); err != nil {
+	p, w := r.policyOf(call.Service), wishesOf(ctx)
+	var begun Route
+	if err := r.settings.begin(ctx, &begun, p, w, &call); err != nil {
 		return nil, err
 	}
+	routeTo := func(to *target) Route {
+		route := begun
+		r.settings.finish(&route, w, to)
+		return route
+	}
+	req := request{call: &call, wishes: w, tags: &begun.tags}
 	matched := p.rules.firstMatch(&req)
 	if matched == nil {
-		return []Outcome{{Percent: 100, Route: r.settings.routeOf(&req, p, nil)}}, nil
+		return []Outcome{{Percent: 100, Route: routeTo(nil)}}, nil
 	}
 	var shares []share
 	if matched.split != nil && matched.split.keyOf(&req) == "" {
@@ -94,7 +100,7 @@ func (r *Router) Outcomes(ctx context.Context, call Call) ([]Outcome, error) {
 	for _, s := range shares {
 		if s.parts > 0 {
 			outcomes = append(outcomes, Outcome{
-				Percent: float64(s.parts) / 100, Rule: matched.title, Route: r.settings.routeOf(&req, p, s.target),
+				Percent: float64(s.parts) / 100, Rule: matched.title, Route: routeTo(s.target),
 				Target: cmp.Or(clipped(s.target.String(), maxAskedBytes), "as without a rule"),
 			})
 		}

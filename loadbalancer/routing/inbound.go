@@ -14,11 +14,21 @@ type inbound struct {
 	// foreignHint is a hint that is not to be obeyed. A proxy may copy it to an
 	// outgoing request, where it would pass for the program's own.
 	foreignHint string
+	hintChecked bool
 	err         error // fails the request's calls, as their route is unknown
 }
 
 func (in *inbound) isSet() bool {
-	return in.tags != tags{} || in.carried != nil || in.foreignHint != "" || in.err != nil
+	return in.tags != tags{} || in.carried != nil || in.hintChecked || in.err != nil
+}
+
+// isOwnHint reports whether an outgoing hint is certainly not a stranger's.
+// In a handler that the middleware does not guard, there is no telling.
+func (in *inbound) isOwnHint(ctx context.Context, hint string) bool {
+	if in.hintChecked {
+		return hint != in.foreignHint
+	}
+	return ctx.Value(http.ServerContextKey) == nil
 }
 
 // Middleware applies [Router.Inbound] to each request's context.
@@ -50,6 +60,7 @@ func (r *Router) inboundOf(ctx context.Context, h Header) (in inbound, changed b
 	if s.strip {
 		return inbound{}, wishesOf(ctx).inbound.isSet()
 	}
+	in.hintChecked = !s.trustLanes && r.anyHinted.Load()
 	tagged := false
 	for key, values := range h.fields {
 		kind := s.kindOf(key)
@@ -69,7 +80,7 @@ func (r *Router) inboundOf(ctx context.Context, h Header) (in inbound, changed b
 		}
 	}
 	if tagged {
-		in.tags, in.err = s.readTags(h, tags{})
+		in.err = s.readTags(&in.tags, h)
 	}
 	for _, name := range s.carry {
 		if value, present := h.first(name); present {

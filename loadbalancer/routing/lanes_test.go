@@ -118,7 +118,7 @@ func throughProxy(t *testing.T, p process, middleware bool, h http.Header) (reac
 	if middleware {
 		proxy = p.Middleware(proxy)
 	}
-	req := httptest.NewRequest(http.MethodGet, "/", nil)
+	req := httptest.NewRequestWithContext(context.WithValue(plain, http.ServerContextKey, &http.Server{}), http.MethodGet, "/", nil)
 	req.Header = h.Clone()
 	proxy.ServeHTTP(httptest.NewRecorder(), req)
 	sent.Del("User-Agent")
@@ -130,10 +130,11 @@ var stranger = header("X-Lane", "gray", "X-SC-LB-Hint", "h", "n-d-version", "2",
 
 func TestAStrangerNeitherSteersNorTravels(t *testing.T) {
 	const rules = `services: {svc: {rules: [{match: {header: X-Lane}, lane: gray}, {match: {header: n-d-unknown}, lane: gray}]}}`
+	const hinted = "services: {svc: {hint: {enabled: true}}}"
 	for _, c := range []struct {
 		config     string
 		middleware bool
-	}{{"", false}, {"", true}, {rules, false}, {"services: {svc: {hint: {enabled: true}}}", true}} {
+	}{{"", false}, {"", true}, {rules, false}, {hinted, false}, {hinted, true}} {
 		p := start(t, c.config)
 		for range 3 {
 			reached, sent := throughProxy(t, p, c.middleware, stranger)

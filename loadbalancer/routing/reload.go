@@ -69,6 +69,7 @@ func (r *Router) update(change func(*layers)) (changed []string, err error) {
 		}
 	}
 	r.layers = next
+	r.anyHinted.Store(slices.ContainsFunc(slices.Collect(maps.Values(policies)), func(p *policy) bool { return p.hinted }))
 	r.policies.Store(&policies)
 	return changed, nil
 }

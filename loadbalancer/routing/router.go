@@ -29,6 +29,7 @@ type Router struct {
 	unlisted *policy // for services without settings
 	policies atomic.Pointer[map[string]*policy]
 
+	anyHinted              atomic.Bool // whether a service has hints on
 	saidLanes, saidNepxion atomic.Bool
 
 	mu     sync.Mutex // guards layers, and orders the stores to policies
@@ -80,17 +81,20 @@ type Route struct {
 // Route returns the route of one call. Ask once for the call, not for each
 // attempt: a split takes its turn here. The error wraps [ErrInvalid], and is for
 // a routing header that is too long or not printable.
-func (r *Router) Route(ctx context.Context, call Call) (Route, error) {
-	p := r.policyOf(call.Service)
-	req := request{call: call, wishes: wishesOf(ctx)}
-	if err := r.settings.tag(&req, p); err != nil {
+func (r *Router) Route(ctx context.Context, call Call) (route Route, err error) {
+	p, w, s := r.policyOf(call.Service), wishesOf(ctx), r.settings
+	if err := s.begin(ctx, &route, p, w, &call); err != nil {
 		return Route{}, err
 	}
 	var to *target
-	if rule := p.rules.firstMatch(&req); rule != nil {
-		to = rule.targetOf(&req)
+	if p.rules != nil {
+		req := request{call: &call, wishes: w, tags: &route.tags}
+		if rule := p.rules.firstMatch(&req); rule != nil {
+			to = rule.targetOf(&req)
+		}
 	}
-	return r.settings.routeOf(&req, p, to), nil
+	s.finish(&route, w, to)
+	return route, nil
 }
 
 // Preferred returns the ID of the instance that the call would rather have, or
@@ -114,57 +118,57 @@ func (r *Router) policyOf(service string) *policy {
 	return r.unlisted
 }
 
-// request is a call with all that is known about it before the rules.
+// request is what rules may read. It holds pointers, and a route is filled in
+// place, because copying these structs would cost more than all the rest.
 type request struct {
-	call   Call
+	call   *Call
 	wishes *wishes
-	tags   tags
+	tags   *tags
 }
 
-// tag works out the tags that a call brings: the context's lane, else the
-// call's own headers, else those of the inbound request.
-func (s *settings) tag(req *request, p *policy) (err error) {
-	w, h := req.wishes, req.call.Header
+// begin fills in what comes before the rules: the service's settings, and the
+// tags from the context's lane, else the call's headers, else the inbound request.
+func (s *settings) begin(ctx context.Context, route *Route, p *policy, w *wishes, call *Call) (err error) {
 	if w.inbound.err != nil {
 		return w.inbound.err
 	}
+	route.scope, route.chain = p.scope, p.chain
+	if p.versioned != nil {
+		route.apiVersion = p.versioned.versionOf(call)
+	}
 	if s.trustLanes || s.trustNepxion {
-		if req.tags, err = s.readTags(h, w.inbound.tags); err != nil {
+		route.tags = w.inbound.tags
+		if err = s.readTags(&route.tags, call.Header); err != nil {
 			return err
 		}
 	}
 	if p.hinted && !s.trustLanes && !s.strip {
-		if hint, _ := h.first(hintHeader); hint != w.inbound.foreignHint {
-			if req.tags.hint, err = readLabel(h, hintHeader, label{}); err != nil {
+		if hint, _ := call.Header.first(hintHeader); hint != "" && w.inbound.isOwnHint(ctx, hint) {
+			if err = readLabel(&route.tags.hint, hintHeader, hint); err != nil {
 				return err
 			}
 		}
 	}
 	if w.laneSet {
-		req.tags.lane = w.lane
+		route.tags.lane = w.lane
 		return checkValue("the lane", w.lane.String(), maxNameBytes)
 	}
 	return nil
 }
 
-// routeOf completes the route, given the target of the rule that applies, if any.
-func (s *settings) routeOf(req *request, p *policy, to *target) Route {
-	route := Route{scope: p.scope, chain: p.chain, tags: req.tags}
-	stamp := s.stamp
+// finish applies the target of the rule that matched, if any, and then what the context insists on.
+func (s *settings) finish(route *Route, w *wishes, to *target) {
+	stamp := &s.stamp
 	if to != nil {
-		route.chain, stamp = cmp.Or(to.chain, p.chain), to.stamp
+		route.chain, stamp = cmp.Or(to.chain, route.chain), &to.stamp
 	}
-	if stamp != (tags{}) {
-		route.tags = route.tags.or(stamp)
+	if *stamp != (tags{}) {
+		route.tags = route.tags.or(*stamp)
 	}
-	if req.wishes.chain.isSet() {
-		route.chain = req.wishes.chain
+	if w.chain.isSet() {
+		route.chain = w.chain
 	}
-	if req.wishes.laneSet {
-		route.tags.lane = req.wishes.lane
+	if w.laneSet {
+		route.tags.lane = w.lane
 	}
-	if p.versioned != nil {
-		route.apiVersion = p.versioned.versionOf(&req.call)
-	}
-	return route
 }

@@ -1,6 +1,8 @@
 package routing_test
 
 import (
+	"context"
+	"net/http"
 	"testing"
 
 	"github.com/rollcall/rollcall/loadbalancer/routing"
@@ -14,6 +16,8 @@ func TestHint(t *testing.T) {
 	same(t, p.reach(plain, grpcCall("X-SC-LB-Hint", "a"), up), "A > A B D")
 	same(t, p.reach(plain, call("X-SC-LB-Hint", "A"), up), "A B D")
 	same(t, p.sent(plain, t, header("X-SC-LB-Hint", "a")).Get("X-SC-LB-Hint"), "a")
+	served := context.WithValue(plain, http.ServerContextKey, &http.Server{})
+	same(t, p.reach(p.Inbound(served, routing.Header{}), call("X-SC-LB-Hint", "a"), up), "A > A B D")
 	p = start(t, lanesOn+"services: {svc: {hint: {default: b}}}")
 	same(t, p.reach(plain, call(), up), "B > A B D")
 	same(t, p.reach(p.serving("X-SC-LB-Hint", "a"), call(), up), "A > A B D")

@@ -70,36 +70,34 @@ func checkValue(name, value string, limit int) error {
 	return nil
 }
 
-// readLabel interns a header's value. It is often the one already known.
-func readLabel(h Header, name headerName, known label) (label, error) {
-	value, _ := h.first(name)
-	if value == "" || value == known.String() {
-		return known, nil
+// readLabel interns a header's value, unless it is empty or the one already known.
+func readLabel(into *label, name headerName, value string) error {
+	if value == "" || value == into.String() {
+		return nil
 	}
-	if err := checkValue(name.canonical, value, maxNameBytes); err != nil {
-		return label{}, err
+	err := checkValue(name.canonical, value, maxNameBytes)
+	if err == nil {
+		*into = labelOf(value)
 	}
-	return labelOf(value), nil
+	return err
 }
 
-// readTags lays the headers that the config trusts over the known tags.
-func (s *settings) readTags(h Header, known tags) (t tags, err error) {
-	t = known
+// readTags lays the headers that the config trusts over t.
+func (s *settings) readTags(t *tags, h Header) (err error) {
 	if len(h.fields) == 0 {
-		return t, nil
+		return nil
 	}
 	if s.trustLanes {
-		if t.lane, err = readLabel(h, s.laneHeader, known.lane); err != nil {
-			return tags{}, err
-		}
-		if t.hint, err = readLabel(h, hintHeader, known.hint); err != nil {
-			return tags{}, err
+		lane, _ := h.first(s.laneHeader)
+		hint, _ := h.first(hintHeader)
+		if err := cmp.Or(readLabel(&t.lane, s.laneHeader, lane), readLabel(&t.hint, hintHeader, hint)); err != nil {
+			return err
 		}
 	}
 	if s.trustNepxion {
-		t.nepxion, err = readNepxion(h, known.nepxion)
+		t.nepxion, err = readNepxion(h, t.nepxion)
 	}
-	return t, err
+	return err
 }
 
 func readNepxion(h Header, known nepxionTags) (nepxionTags, error) {

@@ -70,7 +70,7 @@ type GatewayConfig struct {
 	Stamp map[string]string `yaml:"stamp"`
 }
 
-// ServiceConfig holds the settings for calls to one service, under services.<id>.
+// ServiceConfig holds the settings for calls to one service.
 type ServiceConfig struct {
 	// Selector picks the instances for calls that get no selector from their context or from a rule.
 	Selector Selector `yaml:"selector"`

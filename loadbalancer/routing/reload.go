@@ -2,13 +2,10 @@ package routing
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-
-	"github.com/rollcall/rollcall/internal/config"
 )
 
 // layers are the sources of per-service settings, weakest first. They are kept
@@ -125,52 +122,4 @@ func cloneRules(rules []Rule) []Rule {
 func (t Target) clone() Target {
 	t.Fallback, t.Stamp = slices.Clone(t.Fallback), maps.Clone(t.Stamp)
 	return t
-}
-
-// watch loads the rules file, and then follows it.
-func (r *Router) watch(path string) error {
-	data, err := config.ReadFile(path)
-	if err != nil {
-		return fmt.Errorf("routing.rules_file: %w", err)
-	}
-	services, err := decodeRulesFile(path, data)
-	if err != nil {
-		return err
-	}
-	if _, err := r.update(func(l *layers) { l.file = services }); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	r.stopWatching = cancel
-	r.watcher.Go(func() {
-		config.WatchFile(ctx, path, func(data []byte) error {
-			services, err := decodeRulesFile(path, data)
-			if err != nil {
-				return err
-			}
-			return r.replace(path, func(l *layers) { l.file = services })
-		}, func(err error) {
-			r.logger.Error("cannot use the rules file: keeping the old rules", "file", path, "error", err)
-		})
-	})
-	return nil
-}
-
-// decodeRulesFile refuses what a file looks like when its writer stopped half way.
-func decodeRulesFile(path string, data []byte) (map[string]ServiceConfig, error) {
-	var file struct {
-		Services map[string]ServiceConfig `yaml:"services"`
-	}
-	if err := config.DecodeYAML(path, data, &file); err != nil {
-		return nil, err
-	}
-	if file.Services == nil {
-		return nil, fmt.Errorf("%s: %w: the file lists no services (to have no rules, write services: {})", path, ErrInvalid)
-	}
-	for _, id := range slices.Sorted(maps.Keys(file.Services)) {
-		if reflect.ValueOf(file.Services[id]).IsZero() {
-			return nil, fmt.Errorf("%s: %w: services.%s sets nothing (to have no rules, write rules: [])", path, ErrInvalid, shown(id))
-		}
-	}
-	return file.Services, nil
 }

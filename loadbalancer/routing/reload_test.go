@@ -44,14 +44,15 @@ func TestEditingTheRulesFile(t *testing.T) {
 		settle()
 		same(t, p.log.count("\n"), 0)
 
-		write(t, path, rulesText(2))
+		write(t, path, "services: {svc: {routing: {rules: [{selector: v=2}]}}}")
 		settle()
 		same(t, p.reach(plain, call(), versions), "2")
 		same(t, p.log.count("routing rules changed"), 1)
 
-		bad := []string{"services: {svc: {rulez: []}}", "services: {svc: {rules: [{stamp: {x: y}}]}, a: {selector: b}}"}
-		for whole := rulesText(1); len(bad) < len(whole)-2; {
-			bad = append(bad, whole[:len(bad)-2]) // every way to stop short of "v"
+		bad := []string{"services: {svc: {rulez: []}}", "services: {svc: {rules: [{stamp: {x: y}}]}, a: {selector: b}}",
+			"services: {svc: {selector: a, routing: {selector: b}}}"}
+		for whole := rulesText(1); len(bad) < len(whole); {
+			bad = append(bad, whole[:len(bad)-3]) // every way to stop short of "v"
 		}
 		for i, text := range bad {
 			write(t, path, text)

@@ -30,6 +30,8 @@ type Options struct {
 	Self registration.Instance
 	// Logger gets changes of state. Nil means [slog.Default].
 	Logger *slog.Logger
+	// Discoveries holds, by service ID, discoveries that single peers use in place of the balancer's.
+	Discoveries map[string]registry.Discovery
 	// Strategies holds strategies of your own, under the names that the config uses.
 	Strategies map[string]Strategy
 	// Filters hide instances from all calls.
@@ -97,6 +99,7 @@ func New(discovery registry.Discovery, cfg Config, opts Options) (*Balancer, err
 		if b.policies[id], err = newPolicy(id, service, cfg.Defaults, opts.Strategies); err != nil {
 			return nil, fmt.Errorf("services.%s: %w", id, err)
 		}
+		b.policies[id].discovery = opts.Discoveries[id]
 		routes[id] = service.Routing
 	}
 	if b.router, err = routing.New(cfg.Routing, routes, routing.Options{Self: b.self, Logger: b.log}); err != nil {

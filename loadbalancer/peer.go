@@ -17,9 +17,9 @@ const (
 	firstListTimeout = 5 * time.Second
 
 	// A peer is dropped after this many checks that found it uncalled.
-	idleCheckInterval = time.Minute
-	idleChecks        = 30
-	idleChecksIfEmpty = 2
+	idleCheckInterval = 15 * time.Second
+	idleChecks        = int32(30 * time.Minute / idleCheckInterval)
+	idleChecksIfEmpty = int32(time.Minute / idleCheckInterval)
 
 	logWindow      = 10 * time.Second
 	linesPerWindow = 10
@@ -96,6 +96,7 @@ func (p *peer) run() {
 		case <-firstList:
 			settle()
 		case <-idle.C:
+			p.noteAnswers()
 			if p.isIdle() {
 				return
 			}
@@ -111,6 +112,8 @@ func (p *peer) watch() (<-chan registry.Snapshot, error) {
 		fixed := make(chan registry.Snapshot, 1)
 		fixed <- registry.NewSnapshot(*p.policy.fixed)
 		return fixed, nil
+	case p.policy.discovery != nil:
+		return p.policy.discovery.Watch(p.life, p.registryName())
 	case p.balancer.discovery == nil:
 		return nil, fmt.Errorf("discovery is off, and services.%s.address is not set", p.service)
 	}

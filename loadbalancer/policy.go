@@ -19,6 +19,7 @@ type policy struct {
 	name, group string
 	basePath    *url.URL
 	fixed       *registration.Instance
+	discovery   registry.Discovery // nil for the balancer's
 
 	strategyName           string
 	strategy               strategy

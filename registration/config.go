@@ -32,6 +32,8 @@ type Advertise struct {
 	Secure *bool `yaml:"secure"`
 	// Ports adds or replaces further named ports.
 	Ports map[string]int `yaml:"ports"`
+	// Public is a second address, for callers outside the private network.
+	Public PublicAddress `yaml:"public"`
 	// PreferredNetworks are tried in order for an address of this machine.
 	PreferredNetworks []netip.Prefix `yaml:"preferred_networks"`
 	// IgnoredInterfaces are names, or patterns such as "eth1*", never to advertise.

@@ -64,6 +64,7 @@ func New(ctx context.Context, cfg Config, binding Binding, customizers ...Custom
 		ports[name] = cmp.Or(ports[name], bound)
 	}
 	instance.Ports = ports
+	cfg.Advertise.Public.announce(instance.Metadata)
 
 	byOrder := func(a, b Customizer) int { return cmp.Compare(a.Order, b.Order) }
 	for _, customizer := range slices.SortedStableFunc(slices.Values(customizers), byOrder) {

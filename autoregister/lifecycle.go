@@ -1,0 +1,207 @@
+package autoregister
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/rollcall/rollcall/internal/deadline"
+	"github.com/rollcall/rollcall/registration"
+)
+
+const (
+	listenTimeout     = 10 * time.Second
+	deregisterTimeout = 2 * time.Second
+	// refusedRetryInterval spaces out tries that the registry refuses. It retries other failures itself.
+	refusedRetryInterval = 5 * time.Second
+)
+
+// Start waits until the servers listen, builds the registration and, if the app is
+// ready, registers. If it is not, or fail-fast is off, that happens in the background.
+// A Start that fails leaves nothing behind.
+func (a *AutoServiceRegistration) Start(ctx context.Context) error {
+	a.mu.Lock()
+	again := a.started || a.life.Err() != nil
+	a.started = true
+	a.mu.Unlock()
+	if again {
+		return errors.New("auto-registration starts only once")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.life, cancel)()
+
+	err := a.start(ctx)
+	if err != nil {
+		a.end()
+		a.background.Wait()
+	}
+	return err
+}
+
+func (a *AutoServiceRegistration) start(ctx context.Context) error {
+	if a.identity.Service == "" || !a.config.Registers() {
+		a.followReadiness(ctx)
+		return nil
+	}
+	if err := a.build(ctx); err != nil {
+		return err
+	}
+	a.followReadiness(ctx)
+	if a.config.FailsFast() {
+		ctx, cancel := deadline.Within(ctx, deadline.Registry)
+		defer cancel()
+		if err := a.reconcile(ctx); err != nil {
+			return err
+		}
+	}
+	a.spawn(a.keepReconciled)
+	return nil
+}
+
+// spawn starts a goroutine that Stop ends and waits for, unless Stop has begun.
+func (a *AutoServiceRegistration) spawn(run func()) {
+	a.locked(func() {
+		if a.life.Err() == nil {
+			a.background.Go(run)
+		}
+	})
+}
+
+func (a *AutoServiceRegistration) build(ctx context.Context) error {
+	a.mu.Lock()
+	servers, customizers := slices.Clone(a.servers), slices.Clone(a.customizers)
+	a.mu.Unlock()
+
+	ctx, cancel := deadline.Within(ctx, listenTimeout)
+	defer cancel()
+	binding, err := a.bind(ctx, servers)
+	if err != nil {
+		return err
+	}
+	built, err := registration.New(ctx, a.identity, binding, customizers...)
+	if err != nil {
+		return err
+	}
+	if err := a.registry.Validate(built.Instance); err != nil {
+		return err
+	}
+	a.locked(func() { a.current = built })
+	a.log.Info("advertising", "service", built.Service, "address", built.Addr(), "reason", built.HostReason)
+	if isLoopback(built.Host) && !binding.SameMachine {
+		a.log.Info("only peers on this machine can reach a loopback address; for others, listen on :port or set advertise.host")
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.IsLoopback()
+}
+
+// keepReconciled acts on each change of readiness or of the instance, until Stop.
+func (a *AutoServiceRegistration) keepReconciled() {
+	refused := false
+	for a.life.Err() == nil {
+		round, endRound := context.WithCancel(a.life)
+		a.locked(func() { a.nudge = endRound })
+		var retry <-chan time.Time
+		err := a.reconcile(round)
+		if err != nil && round.Err() == nil {
+			if !refused {
+				a.log.Error("cannot register; trying again in the background", "error", err)
+			}
+			retry = time.After(refusedRetryInterval)
+		}
+		refused = retry != nil
+		select {
+		case <-retry:
+		case <-round.Done():
+		}
+		endRound()
+	}
+}
+
+// reconcile makes the registry agree with the present state.
+func (a *AutoServiceRegistration) reconcile(ctx context.Context) error {
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	a.mu.Lock()
+	instance, ready, registered := a.current.Instance, a.ready, a.registered
+	a.mu.Unlock()
+	if !ready {
+		instance.Status = registration.StatusDown
+	}
+
+	switch listed := a.life.Err() == nil && (ready || a.config.Readiness.KeepListed); {
+	case listed && registered:
+		return a.registry.Register(ctx, instance)
+	case listed:
+		return a.register(ctx, instance)
+	case registered:
+		a.deregister(ctx, instance)
+	}
+	return nil
+}
+
+func (a *AutoServiceRegistration) register(ctx context.Context, instance registration.Instance) error {
+	a.emit(BeforeRegister, instance, nil)
+	err := a.registry.Register(ctx, instance)
+	if err == nil {
+		a.locked(func() { a.registered = true })
+		a.log.Info("registered", "service", instance.Service, "instance", instance.ID)
+	}
+	a.emit(AfterRegister, instance, err)
+	return err
+}
+
+// deregister cannot fail: a record that is no longer renewed expires.
+func (a *AutoServiceRegistration) deregister(ctx context.Context, instance registration.Instance) {
+	a.emit(BeforeDeregister, instance, nil)
+	ctx, cancel := deadline.Within(ctx, deregisterTimeout)
+	defer cancel()
+	err := a.registry.Deregister(ctx, instance)
+	a.locked(func() { a.registered, a.left = false, time.Now() })
+	if err != nil {
+		a.log.Warn("could not deregister; the record will expire", "error", err)
+	} else {
+		a.log.Info("deregistered", "service", instance.Service, "instance", instance.ID)
+	}
+	a.emit(AfterDeregister, instance, err)
+}
+
+// Stop leaves the registry, then waits while the servers serve the callers that
+// have not heard yet. Stop the servers after it returns: it leaves them a part of
+// the time that ctx has left. It may be called again, and while Start runs.
+func (a *AutoServiceRegistration) Stop(ctx context.Context) error {
+	longest := a.config.Drain.longest()
+	if limit, ok := ctx.Deadline(); ok {
+		longest = min(longest, drainBudget(time.Until(limit)))
+	}
+	end := time.Now().Add(longest)
+
+	a.locked(a.end)
+	// First, as it reaches Rollcall's callers sooner than the registry, which may be down.
+	if current, err := a.Registration(); err == nil {
+		mark := current.LeavingMark()
+		a.traffic.mark.Store(&mark)
+	}
+	a.background.Wait()
+	if err := a.reconcile(ctx); err != nil {
+		return err
+	}
+
+	a.mu.Lock()
+	left := a.left
+	a.mu.Unlock()
+	if !left.IsZero() {
+		a.drain(ctx, left, end)
+	}
+	return nil
+}

@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/rollcall/rollcall/loadbalancer/routing"
@@ -73,4 +74,15 @@ func (e *Endpoint) dueRetest(now time.Duration) bool {
 		e.latency.skipped.Store(0)
 	}
 	return due
+}
+
+// notSlow returns the members that would not be passed over for being slow.
+func (p *pool) notSlow() []Candidate {
+	var quickest *Endpoint
+	for _, member := range p.members {
+		if _, samples := member.latency.typical(); samples >= minSamples && (quickest == nil || member.Latency() < quickest.Latency()) {
+			quickest = member.Endpoint
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.members), func(c Candidate) bool { return quickest != nil && c.isSlowBeside(quickest) })
 }

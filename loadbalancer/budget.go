@@ -35,3 +35,10 @@ func (b *budget) spend() bool {
 	b.saved.Add(oneRetry)
 	return false
 }
+
+// borrow spends even what has not been earned, which later retries then go without.
+func (b *budget) borrow() {
+	if b.saved.Load() > -maxBudget {
+		b.saved.Add(-oneRetry)
+	}
+}

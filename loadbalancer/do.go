@@ -3,7 +3,6 @@ package loadbalancer
 import (
 	"context"
 	"io"
-	"slices"
 	"time"
 )
 
@@ -181,18 +180,35 @@ func (f *flight) nextAfter(failed *Endpoint, outcome Outcome) *Endpoint {
 	if e == nil {
 		return nil
 	}
-	// Calls that were caught on an instance when it went out cannot grow into a
-	// storm, as it gets no more. Any other retry needs the budget.
-	caught := failed.retired.Load() || failed.State() > f.choices.poolAt(failed.peer.balancer.now()).worst
-	if !caught && !failed.peer.budget.spend() && (outcome != Broken || !failed.provesDown(f.ctx)) {
+	if !f.affordsRetry(failed, outcome) {
 		return nil
 	}
 	f.retries--
 	return e
 }
 
-func (f *flight) timesTried(e *Endpoint) int {
-	return len(f.tried) - len(slices.DeleteFunc(slices.Clone(f.tried), func(tried *Endpoint) bool { return tried == e }))
+// affordsRetry settles a retry with the budget. Calls that were caught on an
+// instance when it went out are never refused: it gets no more, so they cannot
+// grow into a storm.
+func (f *flight) affordsRetry(failed *Endpoint, outcome Outcome) bool {
+	p := failed.peer
+	switch state := failed.State(); {
+	case failed.retired.Load() || state != Healthy && state != Failing:
+		return true
+	case state > f.choices.poolAt(p.balancer.now()).worst:
+		p.budget.borrow()
+		return true
+	}
+	return p.budget.spend() || outcome == Broken && failed.provesDown(f.ctx)
+}
+
+func (f *flight) timesTried(e *Endpoint) (times int) {
+	for _, tried := range f.tried {
+		if tried == e {
+			times++
+		}
+	}
+	return times
 }
 
 // another returns an untried endpoint from the latest list, or nil.

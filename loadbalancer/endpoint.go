@@ -46,8 +46,9 @@ type Endpoint struct {
 	joined   time.Duration // negative if it was there from the start
 	instance atomic.Pointer[registration.Instance]
 	place    atomic.Pointer[place]
-	trialAt  atomic.Int64  // when it may next be tried, unless healthy
-	favoured atomic.Uint32 // its place among the peer's favourites, or 0
+	trialAt  atomic.Int64     // when it may next be tried, unless healthy
+	favoured atomic.Uint32    // its place among the peer's favourites, or 0
+	answered [2]atomic.Uint32 // the count of answers at the last two idle checks
 	link     atomic.Pointer[Link]
 
 	linkMu sync.Mutex // orders writers of link
@@ -103,6 +104,11 @@ func (e *Endpoint) Secure() bool { return e.secure }
 func (e *Endpoint) InFlight() int { return int(e.load.Load() >> countBits & countMask) }
 
 func (e *Endpoint) waiting() int { return int(e.load.Load() & countMask) }
+
+// answers returns the count of answers in the top bits, so that differences wrap as it does.
+func (e *Endpoint) answers() uint32 {
+	return uint32(e.load.Load()>>(2*countBits)) << (2*countBits - 32)
+}
 
 // Latency returns the typical time to an answer, or 0 before the first. Times under 1 ms count as 1 ms.
 func (e *Endpoint) Latency() time.Duration {

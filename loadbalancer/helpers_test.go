@@ -296,3 +296,7 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 func firstCandidate([]loadbalancer.Candidate) loadbalancer.Picker {
 	return func(context.Context, routing.Call) int { return 0 }
 }
+
+func preferring(id string) context.Context {
+	return routing.WithPreferredInstance(context.Background(), id)
+}

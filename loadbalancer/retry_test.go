@@ -112,10 +112,17 @@ func TestWriteOnAConnectionThatThePeerClosedMovesOn(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells what a peer has acknowledged")
 	}
+	for range 20 { // Sometimes net/http sees the close first.
+		writeOnClosedConnection(t)
+	}
+}
+
+func writeOnClosedConnection(t *testing.T) {
 	listener := listen(t)
 	accepted := make(chan net.Conn, 1)
 	go func() {
 		conn, _ := listener.Accept()
+		_ = listener.Close()
 		_, _ = http.ReadRequest(bufio.NewReader(conn))
 		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 		accepted <- conn

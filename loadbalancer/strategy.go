@@ -127,14 +127,20 @@ func peakEWMA(p *pool) picker {
 // sameInstance keeps to the member that became a favourite last, on any route.
 // Without one it draws by weight, so that callers together follow the weights.
 func sameInstance(p *pool) picker {
-	chosen := p.members[p.table.Draw(rand.Uint64())].Endpoint
-	for _, member := range p.members {
-		if member.favoured.Load() > chosen.favoured.Load() {
-			chosen = member.Endpoint
-		}
-	}
-	if chosen.favoured.Load() == 0 {
+	chosen := p.favourite()
+	if chosen == nil {
+		chosen = p.members[p.table.Draw(rand.Uint64())].Endpoint
 		chosen.favoured.Store(chosen.peer.favourites.Add(1))
 	}
 	return func(context.Context, routing.Call, time.Duration) *Endpoint { return chosen }
+}
+
+func (p *pool) favourite() (favourite *Endpoint) {
+	var latest uint32
+	for _, member := range p.members {
+		if favoured := member.favoured.Load(); favoured > latest {
+			favourite, latest = member.Endpoint, favoured
+		}
+	}
+	return favourite
 }

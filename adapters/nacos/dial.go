@@ -39,7 +39,7 @@ type dialer struct {
 
 func newDialer(options Options, servers []server) *dialer {
 	d := &dialer{options: options, servers: servers, web: newWeb(options)}
-	d.account = newAccount(options, d.web)
+	d.account = &account{username: options.Username, password: options.Password, web: d.web}
 	d.current.Store(rand.Int64N(int64(len(servers)))) // Spreads a fleet over the nodes.
 	return d
 }

@@ -100,5 +100,6 @@ func (d *driver) Close() error {
 	for _, lane := range d.lanes {
 		lane.close()
 	}
+	d.dialer.account.running.Wait()
 	return nil
 }

@@ -8,13 +8,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rollcall/rollcall/registry"
 )
 
 const (
-	loginTimeout = 3 * time.Second
+	loginTimeout = 30 * time.Second
 	// loginSpacing is how long a login's outcome stands, however many requests are refused.
 	loginSpacing = time.Second
 )
@@ -32,78 +33,99 @@ type account struct {
 	username string
 	password registry.Secret
 	web      *web
-	state    chan login // holds the one value, except while someone works on it
-}
+	running  sync.WaitGroup // logins, each of which ends with its session
 
-// login is the outcome of the last attempt. A failed one keeps the earlier token.
-type login struct {
+	mu      sync.Mutex
 	token   string
 	renewAt time.Time
 	tried   time.Time
-	err     error
-}
-
-func newAccount(options Options, web *web) *account {
-	a := &account{options.Username, options.Password, web, make(chan login, 1)}
-	a.state <- login{}
-	return a
+	failure error         // of the last login, which leaves the token as it was
+	pending chan struct{} // closed when the login under way ends; nil without one
 }
 
 // use makes a call with the token, and again with a new one if that is refused.
 func (a *account) use(ctx context.Context, s *session, call func(token string) error) error {
-	current, err := a.loginIf(ctx, s, func(l login) bool { return l.token != "" && time.Now().After(l.renewAt) })
-	if err != nil {
-		return err
-	}
-	refused := call(current.token)
+	token := a.current(s)
+	refused := call(token)
 	if !errors.Is(refused, registry.ErrDenied) {
 		return refused
 	}
 	if a.username == "" {
 		return fmt.Errorf("%w: the server demands a login, so set username and password", refused)
 	}
-	next, err := a.loginIf(ctx, s, func(l login) bool { return l.token == current.token })
-	switch {
-	case err != nil:
-		return err
-	case next.token != current.token:
-		refused = call(next.token)
-	case next.err != nil:
-		if !errors.Is(next.err, registry.ErrDenied) && len(s.dialer.servers) > 1 {
-			s.fail(next.err) // Another server's HTTP port may work.
+	fresh, err := a.replace(ctx, s, token)
+	if err != nil {
+		if ctx.Err() == nil && !errors.Is(err, registry.ErrDenied) && len(s.dialer.servers) > 1 {
+			s.fail(err) // Another server's HTTP port may work.
 		}
-		return next.err
+		return fmt.Errorf("%w as %q: %w", errLogin, a.username, err)
+	}
+	if fresh != token {
+		refused = call(fresh)
 	}
 	if errors.Is(refused, registry.ErrDenied) {
-		return fmt.Errorf("%w: user %q is logged in, but lacks the permission", refused, a.username)
+		return fmt.Errorf("%w: user %q is logged in, but may lack the permission", refused, a.username)
 	}
 	return refused
 }
 
-// loginIf returns the last login, after a new one if that is due. Its error is the context's.
-func (a *account) loginIf(ctx context.Context, s *session, due func(login) bool) (login, error) {
-	var l login
-	select {
-	case l = <-a.state:
-		defer func() { a.state <- l }()
-	case <-ctx.Done():
-		return l, fmt.Errorf("%w: %w", errLogin, ctx.Err())
+// current returns the token, and has it renewed in the background if it is getting old.
+func (a *account) current(s *session) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.token != "" && time.Now().After(a.renewAt) {
+		a.start(s)
 	}
-	// An outcome from before the session says nothing: the server may have restarted.
-	if !due(l) || time.Since(l.tried) < loginSpacing && l.tried.After(s.began) {
-		return l, nil
-	}
-	token, lifetime, err := a.logIn(ctx, s.server)
-	if err != nil {
-		err = fmt.Errorf("%w as %q: %w", errLogin, a.username, err)
-		if ctx.Err() != nil {
-			return l, err
+	return a.token
+}
+
+// replace returns the token to use after one was refused: the same, if that has just been issued.
+func (a *account) replace(ctx context.Context, s *session, refused string) (string, error) {
+	for asked := time.Now(); s.life.Err() == nil; {
+		a.mu.Lock()
+		if a.token == refused && a.tried.Before(asked) {
+			a.start(s)
 		}
-	} else {
-		l.token, l.renewAt = token, time.Now().Add(lifetime*4/5)
+		token, failure, pending := a.token, a.failure, a.pending
+		a.mu.Unlock()
+		switch {
+		case token != refused:
+			return token, nil
+		case pending == nil:
+			return token, failure
+		}
+		select {
+		case <-pending:
+		case <-s.life.Done():
+		case <-ctx.Done():
+			return "", fmt.Errorf("no answer from %s: %w", s.server.http, ctx.Err())
+		}
 	}
-	l.tried, l.err = time.Now(), err
-	return l, nil
+	return "", context.Cause(s.life)
+}
+
+// start begins a login, unless one is under way or has just ended. It outlasts the calls
+// that wait for it: a busy server is slow to check passwords, and asking again makes it
+// slower. a.mu is held.
+func (a *account) start(s *session) {
+	// An outcome from before the session says nothing: the server may have restarted.
+	if a.pending != nil || time.Since(a.tried) < loginSpacing && a.tried.After(s.began) {
+		return
+	}
+	a.pending = make(chan struct{})
+	a.running.Go(func() {
+		token, lifetime, err := a.logIn(s.life, s.server)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if err == nil {
+			a.token, a.renewAt = token, time.Now().Add(lifetime*4/5)
+		}
+		if err == nil || s.life.Err() == nil {
+			a.tried, a.failure = time.Now(), err
+		}
+		close(a.pending)
+		a.pending = nil
+	})
 }
 
 func (a *account) logIn(ctx context.Context, to server) (token string, lifetime time.Duration, err error) {

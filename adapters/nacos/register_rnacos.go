@@ -74,7 +74,7 @@ func (c *claim) readMarks(ctx context.Context, at record) (stored record, exists
 	if errors.Is(err, registry.ErrNotRegistered) {
 		return stored, false, nil
 	} else if err != nil {
-		return stored, false, fmt.Errorf("r-nacos needs its HTTP port too, to read a record back: %w", err)
+		return stored, false, fmt.Errorf("cannot read the record back over HTTP, as r-nacos requires: %w", err)
 	}
 	if exists = stored.Enabled || stored.Healthy; exists {
 		c.marks = marksOf(stored)

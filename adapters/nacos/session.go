@@ -82,31 +82,32 @@ func (s *session) ping(ctx context.Context) error {
 // call makes a request with the credentials.
 func (s *session) call(ctx context.Context, kind string, body request) (answer message, err error) {
 	err = s.dialer.account.use(ctx, s, func(token string) (err error) {
-		answer, err = s.exchange(ctx, kind, body, token)
+		if answer, err = s.exchange(ctx, kind, body, token); errors.Is(err, errUnknownConnection) {
+			s.fail(err)
+		}
 		return err
 	})
-	if errors.Is(err, errUnknownConnection) {
-		s.fail(err)
-	}
 	return answer, err
 }
 
 // change is call for a request that alters what the session holds. One that got no
 // answer might take effect after the next, so it ends the session.
-func (s *session) change(ctx context.Context, kind string, body request) (message, error) {
-	if err := ctx.Err(); err != nil {
-		return message{}, err
-	}
-	patient, cancel := context.WithCancel(s.life)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lateAnswerTime, cancel) })()
-	answer, err := s.call(patient, kind, body)
-	if err != nil && refusalOf(err).code == 0 && !isLoginFailure(err) {
-		if ctx.Err() != nil {
-			err = fmt.Errorf("no answer: %w", ctx.Err())
+func (s *session) change(ctx context.Context, kind string, body request) (answer message, err error) {
+	err = s.dialer.account.use(ctx, s, func(token string) (err error) {
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		s.fail(err)
-	}
+		patient, cancel := context.WithCancel(s.life)
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(lateAnswerTime, cancel) })()
+		if answer, err = s.exchange(patient, kind, body, token); err != nil && refusalOf(err).code == 0 {
+			if ctx.Err() != nil {
+				err = fmt.Errorf("no answer: %w", ctx.Err())
+			}
+			s.fail(err)
+		}
+		return err
+	})
 	return answer, err
 }
 

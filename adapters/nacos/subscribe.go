@@ -9,6 +9,8 @@ import (
 	"github.com/rollcall/rollcall/registry"
 )
 
+const unsubscribeTimeout = 2 * time.Second
+
 // topic is a session's one subscription to a service, which its feeds share.
 type topic struct {
 	turn  sync.Mutex         // orders the requests to subscribe and to unsubscribe
@@ -97,7 +99,7 @@ func (f *feed) leave(subscribed bool) {
 	s.mu.Unlock()
 
 	if last && subscribed {
-		ctx, cancel := context.WithTimeout(s.life, time.Second)
+		ctx, cancel := context.WithTimeout(s.life, unsubscribeTimeout)
 		defer cancel()
 		// If the server refuses, it goes on pushing lists that nobody reads.
 		_, _ = s.change(ctx, "SubscribeServiceRequest", request{service: f.service, Subscribe: new(false)})

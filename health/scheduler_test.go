@@ -35,19 +35,19 @@ func TestIntervalsMatchNacos(t *testing.T) {
 		options Options
 		took    time.Duration
 		err     error
-		want    []time.Duration // in ms, from the start
+		want    []int // in ms, from the start
 	}{
-		"tcp passes":    {defaults("tcp"), 20 * ms, nil, []time.Duration{4000, 3005, 2258, 1698, 1278, 1000}},
-		"tcp time-outs": {defaults("tcp"), 0, ErrTimeout, []time.Duration{1000, 1250, 1562, 1952}},
-		"tcp refused":   {defaults("tcp"), 0, Definite(errFailed), []time.Duration{1000, 2000, 2750}},
-		"tcp at most":   {defaults("tcp"), 0, ErrTimeout, []time.Duration{4500, 5000}},
-		"http passes":   {defaults("http"), 10 * ms, nil, []time.Duration{2000, 1701}},
-		"http busy":     {defaults("http"), 0, busyError{errFailed}, []time.Duration{2000, 2300}},
-		"mysql passes":  {mysql, 10 * ms, nil, []time.Duration{3000, 2000}},
+		"tcp passes":    {defaults("tcp"), 20 * ms, nil, []int{4000, 3005, 2258, 1698, 1278, 1000}},
+		"tcp time-outs": {defaults("tcp"), 0, ErrTimeout, []int{1000, 1250, 1562, 1952}},
+		"tcp refused":   {defaults("tcp"), 0, Definite(errFailed), []int{1000, 2000, 2750}},
+		"tcp at most":   {defaults("tcp"), 0, ErrTimeout, []int{4500, 5000}},
+		"http passes":   {defaults("http"), 10 * ms, nil, []int{2000, 1701}},
+		"http busy":     {defaults("http"), 0, busyError{errFailed}, []int{2000, 2300}},
+		"mysql passes":  {mysql, 10 * ms, nil, []int{3000, 2000}},
 	} {
 		for i, want := range c.want[1:] {
-			if got := c.options.nextInterval(c.want[i]*ms, c.took, c.err); got != want*ms {
-				t.Errorf("%s: after %v comes %v, want %v", name, c.want[i]*ms, got, want*ms)
+			if got := c.options.nextInterval(time.Duration(c.want[i])*ms, c.took, c.err); got != time.Duration(want)*ms {
+				t.Errorf("%s: after %d ms comes %v, want %d ms", name, c.want[i], got, want)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -95,6 +96,15 @@ func (p *Process) Stop() {
 	_ = p.running.Kill() // It may have exited already.
 	<-p.exited
 	p.running = nil
+}
+
+// Terminate asks the server to shut down, as a deploy would, and returns when it is gone.
+func (p *Process) Terminate() {
+	p.t.Helper()
+	if process, exited := p.current(); process.Signal(syscall.SIGTERM) == nil {
+		<-exited
+	}
+	p.Stop()
 }
 
 // Wipe stops the server if it runs, and starts it with no data and the same credentials.

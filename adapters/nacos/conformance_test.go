@@ -48,6 +48,15 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+func TestConformanceOnScriptedAlibaba(t *testing.T) {
+	t.Parallel()
+	_, server := startScripted(t, script{login: true, version3: true})
+	harness := registrytest.Harness{Open: registrytest.Opener(server.url(), nacos.Backend)}
+	server.Password = "wrong"
+	harness.OpenRefused = registrytest.Opener(server.url(), nacos.Backend)
+	registrytest.Run(t, harness)
+}
+
 // sharingLogins puts a proxy before the HTTP port that repeats the server's answer to a
 // login. A debug build of r-nacos takes most of a second over each, and the suite has fifty clients.
 func sharingLogins(t *testing.T, server *testserver.Server) (url string, wipe func()) {

@@ -63,7 +63,9 @@ func (w *web) send(ctx context.Context, to server, at endpoint, form url.Values,
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	res, err := w.client.Do(req)
-	if err != nil {
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, fmt.Errorf("%s: that port has no TLS: set plain_http if only the gRPC port does", what)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", what, errors.Unwrap(err))
 	}
 	defer res.Body.Close()
@@ -80,7 +82,9 @@ func (w *web) send(ctx context.Context, to server, at endpoint, form url.Values,
 // sendAny calls the first endpoint, or the second if this version of Nacos lacks it.
 func (w *web) sendAny(ctx context.Context, to server, versions [2]endpoint, form url.Values, token string) ([]byte, error) {
 	answer, err := w.send(ctx, to, versions[0], form, token)
-	if code := refusalOf(err).code; code == http.StatusGone || code == http.StatusNotFound || code == http.StatusNotImplemented {
+	r := refusalOf(err)
+	masked := strings.Contains(r.text, "API Compatibility") // Nacos 3 says no more about any failure on an old path.
+	if masked || r.code == http.StatusGone || r.code == http.StatusNotFound || r.code == http.StatusNotImplemented {
 		return w.send(ctx, to, versions[1], form, token)
 	}
 	return answer, err

@@ -31,6 +31,16 @@ func FreePort(t testing.TB) int {
 	return reservePorts(t, 0)
 }
 
+// FreePorts returns the first of count ports in a row, each like a [FreePort].
+func FreePorts(t testing.TB, count int) int {
+	t.Helper()
+	offsets := make([]int, count)
+	for i := range offsets {
+		offsets[i] = i
+	}
+	return reservePorts(t, offsets...)
+}
+
 // FreeAddr returns 127.0.0.1 with a [FreePort].
 func FreeAddr(t testing.TB) string {
 	t.Helper()

@@ -1,0 +1,221 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/net/ipv4"
+
+	"github.com/rollcall/rollcall/adapters/gossip/internal/transport"
+	"github.com/rollcall/rollcall/registration"
+)
+
+// socketBuffer holds a few seconds of packets for a member that pauses. The system may give less.
+const socketBuffer = 2 << 20
+
+// place is where a member runs: its address, sockets and timers.
+type place struct {
+	addr    netip.AddrPort // as others reach it
+	sockets transport.Sockets
+	groups  []net.PacketConn
+	sleep   func(context.Context, time.Duration) bool // reports whether the context is still live
+}
+
+func (p place) close() {
+	p.sockets.Packets.Close()
+	p.sockets.Streams.Close()
+	for _, group := range p.groups {
+		group.Close()
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// bind takes a port, and works out the address to advertise.
+func bind(ctx context.Context, p plan, log *slog.Logger) (place, error) {
+	local, public, err := p.hosts(ctx)
+	if err != nil {
+		return place{}, err
+	}
+	sockets, err := listenOnFirst(p.candidates(local))
+	if err != nil && p.bind.ports == nil && p.advertise.ports == nil {
+		// Any port will do to join. Each try fails if the port is free for TCP alone.
+		taken := err
+		if sockets, err = listenOnFirst(slices.Repeat([]netip.AddrPort{netip.AddrPortFrom(local, 0)}, 10)); err == nil {
+			log.Warn("no gossip port is free, so this member takes another, and is no seed for newcomers",
+				"address", sockets.Streams.Addr(), "error", taken)
+		}
+	}
+	if err != nil {
+		return place{}, fmt.Errorf("cannot listen for gossip: %w", err)
+	}
+
+	bound, _ := netip.ParseAddrPort(sockets.Streams.Addr().String())
+	if !public.IsValid() {
+		public = bound.Addr()
+	}
+	at := place{addr: netip.AddrPortFrom(public, bound.Port()), sockets: sockets, sleep: sleep}
+	if p.advertise.ports != nil {
+		at.addr = netip.AddrPortFrom(public, p.advertise.ports[0])
+	}
+	if p.group.IsValid() {
+		if err := at.joinGroup(p.group, local, public); err != nil {
+			at.close()
+			return place{}, fmt.Errorf("cannot join the multicast group %s: %w", p.group, err)
+		}
+	}
+	return at, nil
+}
+
+// hosts returns the address to listen on and, if that differs, the one to advertise.
+func (p plan) hosts(ctx context.Context) (local, public netip.Addr, err error) {
+	if p.advertise.host != "" {
+		if public, err = resolveOne(ctx, p.advertise.host); err != nil {
+			return local, public, fmt.Errorf("advertise: %w", err)
+		}
+	}
+	switch {
+	case p.bind.host != "":
+		if local, err = resolveOne(ctx, p.bind.host); err != nil {
+			return local, public, fmt.Errorf("bind: %w", err)
+		}
+	case p.loopback && public.IsValid():
+		local = public
+	case p.loopback:
+		local, err = resolveOne(ctx, p.seeds[0].host)
+	case public.IsValid(): // It may belong to a router rather than to this machine.
+		local = netip.IPv6Unspecified()
+	default:
+		local, err = p.chooseHost(ctx, netip.Addr{})
+	}
+	if local.IsUnspecified() && !public.IsValid() {
+		public, err = p.chooseHost(ctx, local)
+	}
+	return local, public, err
+}
+
+func (p plan) chooseHost(ctx context.Context, bound netip.Addr) (netip.Addr, error) {
+	query := registration.HostQuery{Bound: bound}
+	switch {
+	case len(p.seeds) > 0:
+		query.Toward = net.JoinHostPort(p.seeds[0].host, fmt.Sprint(p.seeds[0].ports[0]))
+	case p.group.IsValid():
+		query.Toward = p.group.String()
+	default:
+		query.Toward = p.seedRegistry.Traits().Server
+	}
+	host, _, err := registration.ChooseHost(ctx, query)
+	if err != nil {
+		return netip.Addr{}, fmt.Errorf("cannot choose an address for gossip, so set the registry's option bind: %w", err)
+	}
+	return netip.ParseAddr(host)
+}
+
+// candidates are the addresses to try, in order.
+func (p plan) candidates(local netip.Addr) (addrs []netip.AddrPort) {
+	for _, given := range []endpoint{p.bind, p.advertise} {
+		if given.ports != nil {
+			return withPorts(given.ports, local)
+		}
+	}
+	var elsewhere []netip.AddrPort
+	for _, seed := range p.seeds {
+		switch host, _ := netip.ParseAddr(seed.host); {
+		case host == local, p.loopback && p.bind.host == "" && p.advertise.host == "":
+			addrs = append(addrs, withPorts(seed.ports, host)...)
+		default: // A fleet tends to open the same ports on every machine.
+			elsewhere = append(elsewhere, withPorts(seed.ports, local)...)
+		}
+	}
+	if len(p.seeds) == 0 {
+		return withPorts([]uint16{defaultPort}, local)
+	}
+	return append(addrs, elsewhere...)
+}
+
+func withPorts(ports []uint16, hosts ...netip.Addr) (addrs []netip.AddrPort) {
+	for _, host := range hosts {
+		for _, port := range ports {
+			addrs = append(addrs, netip.AddrPortFrom(host.Unmap(), port))
+		}
+	}
+	return addrs
+}
+
+func listenOnFirst(candidates []netip.AddrPort) (sockets transport.Sockets, err error) {
+	for _, addr := range candidates {
+		if sockets, err = listen(addr); err == nil {
+			break
+		}
+	}
+	return sockets, err
+}
+
+func listen(addr netip.AddrPort) (transport.Sockets, error) {
+	streams, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(addr))
+	if err != nil {
+		return transport.Sockets{}, err
+	}
+	bound, _ := netip.ParseAddrPort(streams.Addr().String())
+	packets, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(addr.Addr(), bound.Port())))
+	if err != nil {
+		return transport.Sockets{}, errors.Join(err, streams.Close())
+	}
+	_, _ = packets.SetReadBuffer(socketBuffer), packets.SetWriteBuffer(socketBuffer)
+	return transport.Sockets{Packets: packets, Streams: streams, Dial: new(net.Dialer).DialContext}, nil
+}
+
+// joinGroup listens and sends on the interface that has one of the addresses, or else on the default one.
+func (p *place) joinGroup(group netip.AddrPort, own ...netip.Addr) error {
+	devices, err := net.Interfaces()
+	if err != nil {
+		return err
+	}
+	var chosen *net.Interface
+	for _, device := range devices {
+		addrs, _ := device.Addrs() // An interface may vanish meanwhile; it then has none.
+		for _, addr := range addrs {
+			if prefix, err := netip.ParsePrefix(addr.String()); err == nil && slices.Contains(own, prefix.Addr()) {
+				chosen = &device
+			}
+		}
+	}
+	socket, err := net.ListenMulticastUDP("udp4", chosen, net.UDPAddrFromAddrPort(group))
+	if err != nil {
+		return err
+	}
+	p.groups = append(p.groups, socket)
+	if chosen == nil {
+		return nil
+	}
+	return ipv4.NewPacketConn(p.sockets.Packets).SetMulticastInterface(chosen)
+}
+
+func resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{addr}, nil
+	}
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+}
+
+// resolveOne prefers IPv4.
+func resolveOne(ctx context.Context, host string) (netip.Addr, error) {
+	addrs, err := resolve(ctx, host)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	at := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return addr.Unmap().Is4() })
+	return addrs[max(at, 0)].Unmap(), nil
+}

@@ -1,0 +1,97 @@
+package gossip_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rollcall/rollcall/adapters/gossip"
+)
+
+const hostVariable, sawAll = "GOSSIP_TEST_HOST", "saw all"
+
+// TestOffLoopback runs itself twice more, as two hosts in new network namespaces
+// with one cable between them, so that no packet can reach a real network.
+func TestOffLoopback(t *testing.T) {
+	if host := os.Getenv(hostVariable); host != "" {
+		actAsHost(t, host)
+		return
+	}
+	t.Parallel()
+	for _, tool := range []string{"ip", "nsenter"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Skipf("install iproute2 and util-linux: %v", err)
+		}
+	}
+	var hosts [2]*exec.Cmd
+	var gates [2]io.WriteCloser
+	var outputs [2]io.Reader
+	for i := range hosts {
+		host := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestOffLoopback$", "-test.timeout=3m")
+		host.Env = append(os.Environ(), fmt.Sprintf("%s=192.0.2.%d", hostVariable, i+1))
+		host.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+		outputs[i], _ = host.StdoutPipe()
+		host.Stderr = host.Stdout
+		gates[i], _ = host.StdinPipe()
+		if err := host.Start(); err != nil {
+			t.Skipf("cannot make a network namespace, which takes root: %v", err)
+		}
+		t.Cleanup(func() { _ = host.Wait() }) // if the test ends early
+		hosts[i] = host
+	}
+	cable := fmt.Sprintf("link add eth0 type veth peer name eth0 netns %d", hosts[1].Process.Pid)
+	run(t, fmt.Sprintf("nsenter -n -t %d ip %s", hosts[0].Process.Pid, cable))
+	for _, gate := range gates {
+		fmt.Fprintln(gate)
+	}
+	for i, output := range outputs {
+		for lines := bufio.NewScanner(output); lines.Scan() && lines.Text() != sawAll; {
+			t.Logf("host %d: %s", i+1, lines.Text())
+		}
+	}
+	for i, host := range hosts {
+		gates[i].Close()
+		rest, _ := io.ReadAll(outputs[i])
+		if err := host.Wait(); err != nil {
+			t.Errorf("host %d: %v\n%s", i+1, err, rest)
+		}
+	}
+}
+
+func run(t *testing.T, command string) {
+	t.Helper()
+	words := strings.Fields(command)
+	if output, err := exec.Command(words[0], words[1:]...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v: %s", command, err, output)
+	}
+}
+
+func actAsHost(t *testing.T, host string) {
+	_, _ = fmt.Scanln() // until the cable is in
+	for _, command := range []string{"ip link set lo up", "ip address add " + host + "/24 dev eth0", "ip link set eth0 up", "ip route add default dev eth0"} {
+		run(t, command)
+	}
+	var clusters []*gossip.Cluster
+	for _, options := range []string{
+		"?multicast=true&cluster=red",
+		"?multicast=true&cluster=blue", // on the same group, with the same key
+		"?multicast=true&cluster=wildcard&bind=0.0.0.0:7000",
+		"192.0.2.1:7001?cluster=seeded",
+		"192.0.2.1:7002?cluster=advertised&advertise=" + host,
+	} {
+		clusters = append(clusters, open(t, "gossip://"+options+"&key="+key, gossip.Backend))
+	}
+	for _, cluster := range clusters {
+		view := awaitSize(t, cluster, 2)
+		if view.Self.Addr.Addr().String() != host || view.Members[0].Addr.Addr() == view.Members[1].Addr.Addr() {
+			t.Errorf("the view is %+v, want one member on each host", view)
+		}
+	}
+	fmt.Println(sawAll)
+	_, _ = io.Copy(io.Discard, os.Stdin) // until the other host has, too
+}

@@ -81,7 +81,12 @@ func (d *driver) Watch(ctx context.Context, service string, sink registry.Sink) 
 			return err
 		}
 		sink.Replace(v.instances())
-		return c.follow(ctx, v.spans(), revision, func(events []*mvccpb.Event) error { return v.apply(events, sink) })
+		return c.follow(ctx, v.spans(), revision, func(events []*mvccpb.Event) error {
+			if c.session.Recovering() && v.expires(events) {
+				return record.ErrExpiredInRecovery
+			}
+			return v.apply(events, sink)
+		})
 	})
 }
 

@@ -1,8 +1,6 @@
 package etcd_test
 
 import (
-	"net/url"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/rollcall/rollcall/adapters/etcd"
+	"github.com/rollcall/rollcall/internal/drivertest"
 	"github.com/rollcall/rollcall/internal/testserver"
 	"github.com/rollcall/rollcall/registration"
+	"github.com/rollcall/rollcall/registry"
 	"github.com/rollcall/rollcall/registry/registrytest"
 )
 
@@ -34,6 +34,11 @@ func admin(t *testing.T, server *testserver.Server) *clientv3.Client {
 	return client
 }
 
+func open(t *testing.T, url string, instances ...registration.Instance) *registry.Registry {
+	t.Helper()
+	return drivertest.Open(t, etcd.Backend, url, instances...)
+}
+
 func put(t *testing.T, client *clientv3.Client, key, value string) {
 	t.Helper()
 	if _, err := client.Put(t.Context(), key, value); err != nil {
@@ -50,41 +55,54 @@ func remove(t *testing.T, client *clientv3.Client, key string, opts ...clientv3.
 
 func keyOf(i registration.Instance) string { return "/rollcall/" + i.Service + "/instances/" + i.ID }
 
+func conformance(setup testserver.Options, options string) func(*testing.T) {
+	return func(t *testing.T) {
+		server := testserver.Etcd(t, setup)
+		url := server.URL() + "?ttl=4s" + options + drivertest.TLSOptions(server)
+		harness := registrytest.Harness{
+			Open:   registrytest.Opener(url, etcd.Backend),
+			Delete: func(t *testing.T, i registration.Instance) { remove(t, admin(t, server), keyOf(i)) },
+			Wipe:   func(*testing.T) { server.Wipe() }, // The other cases have given it a history.
+			Expiry: 4 * time.Second,
+		}
+		if setup.Auth {
+			harness.OpenRefused = registrytest.Opener(strings.Replace(url, server.Password, "wrong", 1), etcd.Backend)
+		}
+		registrytest.Run(t, harness)
+	}
+}
+
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	for name, setup := range map[string]struct {
-		server  testserver.Options
-		options string
-	}{
-		"open":               {},
-		"login and TLS":      {server: testserver.Options{Auth: true, TLS: true}},
-		"with other formats": {options: "&formats=kratos,go-zero,endpoints&endpoints_prefix=grpc"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			server := testserver.Etcd(t, setup.server)
-			query := "?ttl=4s" + setup.options
-			if server.TLS != nil {
-				query += "&tls.ca_file=" + url.PathEscape(server.TLS.CAFile) +
-					"&tls.cert_file=" + url.PathEscape(server.TLS.CertFile) + "&tls.key_file=" + url.PathEscape(server.TLS.KeyFile)
-			}
-			harness := registrytest.Harness{
-				Open:   registrytest.Opener(server.URL()+query, etcd.Backend),
-				Delete: func(t *testing.T, i registration.Instance) { remove(t, admin(t, server), keyOf(i)) },
-				Wipe: func(t *testing.T) {
-					client := admin(t, server)
-					for i := range 100 { // History, so that the new server's revision stays behind.
-						put(t, client, "history", strconv.Itoa(i))
-					}
-					client.Close()
-					server.Wipe()
-				},
-				Expiry: 4 * time.Second,
-			}
-			if setup.server.Auth {
-				harness.OpenRefused = registrytest.Opener(strings.Replace(server.URL(), server.Password, "wrong", 1)+query, etcd.Backend)
-			}
-			registrytest.Run(t, harness)
-		})
-	}
+	drivertest.Parallel(t, map[string]func(*testing.T){
+		"open":          conformance(testserver.Options{}, ""),
+		"login and TLS": conformance(testserver.Options{Auth: true, TLS: true}, ""),
+		"other formats": conformance(testserver.Options{}, "&formats=kratos,go-zero,endpoints&endpoints_prefix=grpc"),
+	})
+}
+
+func TestFailures(t *testing.T) {
+	t.Parallel()
+	drivertest.Subject{
+		Backend: etcd.Backend, Start: testserver.Etcd,
+		SetRecord: func(t *testing.T, server *testserver.Server, i registration.Instance, text string) {
+			put(t, admin(t, server), keyOf(i), text)
+		},
+		SetOverride: func(t *testing.T, server *testserver.Server, i registration.Instance, text string) {
+			put(t, admin(t, server), "/rollcall/"+i.Service+"/overrides/"+i.ID, text)
+		},
+		Erase: func(t *testing.T, server *testserver.Server) { remove(t, admin(t, server), "/", clientv3.WithPrefix()) },
+	}.Run(t)
+}
+
+func TestBadOptions(t *testing.T) {
+	drivertest.Refuses(t, etcd.Backend, map[string]string{
+		"etcd://":                                       "servers",
+		"etcd://root@127.0.0.1":                         "go together",
+		"etcd://127.0.0.1?ttl=1s":                       "ttl",
+		"etcd://127.0.0.1/a?prefix=/b":                  "give one",
+		"etcd://127.0.0.1?formats=gozero":               "go-zero",
+		"etcd://127.0.0.1?formats=go-zero,endpoints":    "read_formats",
+		"etcd://127.0.0.1/microservices?formats=kratos": "cannot skip",
+	})
 }

@@ -11,6 +11,7 @@ const (
 	instancesFolder = "instances/"
 	overridesFolder = "overrides/"
 	// anchorKey has no lease and no owner deletes it, so its deletion tells a wipe from a removal.
+	// An owner writes it along with each change, which tells a removal from an expiry.
 	anchorKey = "anchor"
 )
 
@@ -45,6 +46,8 @@ func (l layout) folderOf(service string) string { return l.root + service + "/" 
 func (l layout) recordKey(i registration.Instance) string {
 	return l.folderOf(i.Service) + instancesFolder + i.ID
 }
+
+func (l layout) anchorKey(i registration.Instance) string { return l.folderOf(i.Service) + anchorKey }
 
 func (l layout) overrideKey(i registration.Instance) string {
 	return l.folderOf(i.Service) + overridesFolder + i.ID

@@ -78,6 +78,22 @@ func (v *view) apply(events []*mvccpb.Event, sink registry.Sink) error {
 	return nil
 }
 
+// expires reports whether the events delete a listed record that no owner has removed.
+func (v *view) expires(events []*mvccpb.Event) bool {
+	byOwner := map[int64]bool{}
+	for _, event := range events {
+		if string(event.Kv.Key) == v.folder+anchorKey {
+			byOwner[event.Kv.ModRevision] = true
+		}
+	}
+	return slices.ContainsFunc(events, func(event *mvccpb.Event) bool {
+		key := string(event.Kv.Key)
+		_, foreign := v.foreign[key]
+		own := strings.HasPrefix(key, v.folder+instancesFolder)
+		return event.Type == mvccpb.DELETE && (own || foreign) && !byOwner[event.Kv.ModRevision]
+	})
+}
+
 // set takes a key's value, which is empty if it was deleted.
 func (v *view) set(key string, value []byte) {
 	if id, ok := strings.CutPrefix(key, v.folder+instancesFolder); ok {

@@ -78,7 +78,7 @@ func (d *driver) write(ctx context.Context, c *conn, held *claim, instance regis
 		}
 		writes = append(writes,
 			clientv3.OpPut(d.keys.recordKey(instance), string(value), leased),
-			clientv3.OpPut(d.keys.folderOf(instance.Service)+anchorKey, ""))
+			clientv3.OpPut(d.keys.anchorKey(instance), ""))
 		for _, f := range d.keys.written { // A predecessor with this ID and address may have left them.
 			if key := f.copyKey(instance); !slices.Contains(held.copies, key) {
 				held.copies = append(held.copies, key)
@@ -151,17 +151,21 @@ func (d *driver) guard(ctx context.Context, c *conn, held *claim, instance regis
 	}
 }
 
-// Remove revokes the lease, which spares a key that a successor has taken over.
+// Remove spares a record that a successor has taken over. The copies go with the lease.
 func (d *driver) Remove(ctx context.Context, instance registration.Instance) error {
-	lease := d.claimOf(instance).lease
+	key, lease := d.keys.recordKey(instance), d.claimOf(instance).lease
 	d.mu.Lock()
-	delete(d.claims, d.keys.recordKey(instance))
+	delete(d.claims, key)
 	d.mu.Unlock()
 	if lease == 0 {
 		return nil
 	}
 	return d.link.Do(ctx, func(ctx context.Context, c *conn) error {
-		_, err := c.leases.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease})
+		_, err := c.kv.Txn(ctx).If(clientv3.Compare(clientv3.LeaseValue(key), "=", lease)).
+			Then(clientv3.OpDelete(key), clientv3.OpPut(d.keys.anchorKey(instance), "")).Commit()
+		if err == nil {
+			_, err = c.leases.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease})
+		}
 		if isAny(err, rpctypes.ErrLeaseNotFound) {
 			return nil
 		}

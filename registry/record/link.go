@@ -17,6 +17,8 @@ const (
 	answerTimeout = 2500 * time.Millisecond
 	// redialPause bounds the rate of connections and logins, however many watches retry.
 	redialPause = 250 * time.Millisecond
+	// recoveryTime is how long after an outage other clients may still be reconnecting.
+	recoveryTime = 10 * time.Second
 )
 
 // Link keeps one connection, of type C, to one of several servers. It never hides
@@ -40,6 +42,7 @@ type Connect[C any] func(ctx context.Context, session *Session, server string) (
 // attempt is one round over the servers. Its other fields are set before done closes.
 type attempt[C any] struct {
 	done    chan struct{}
+	resumes bool // an earlier attempt failed, or its session broke
 	server  int
 	conn    C
 	session *Session
@@ -111,6 +114,7 @@ func (l *Link[C]) attempt() *attempt[C] {
 		if last.err == nil && last.session.life.Err() == nil {
 			return last
 		}
+		next.resumes = true
 		next.server, pause = last.server, redialPause-time.Since(last.session.began)
 	}
 	l.current = next
@@ -130,7 +134,7 @@ func (l *Link[C]) connectToAny(a *attempt[C]) error {
 	failures := make([]error, len(l.servers)) // in a fixed order, so that one outage reads as one error
 	for range l.servers {
 		a.server = (a.server + 1) % len(l.servers)
-		a.session = &Session{running: &l.running, began: time.Now()}
+		a.session = &Session{running: &l.running, began: time.Now(), resumed: a.resumes}
 		a.session.life, a.session.end = context.WithCancelCause(l.life)
 		err := a.session.await(func(ctx context.Context) (err error) {
 			a.conn, err = l.connect(ctx, a.session, l.servers[a.server])
@@ -146,46 +150,4 @@ func (l *Link[C]) connectToAny(a *attempt[C]) error {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// Session is the life of one connection of a [Link].
-type Session struct {
-	life    context.Context
-	end     context.CancelCauseFunc
-	running *sync.WaitGroup
-	began   time.Time
-}
-
-// Context returns a context that ends with the session.
-func (s *Session) Context() context.Context { return s.life }
-
-// End breaks the connection: every use of it fails with cause.
-func (s *Session) End(cause error) { s.end(cause) }
-
-// Go runs work, which must return once the session has ended.
-func (s *Session) Go(work func()) { s.running.Go(work) }
-
-// OnEnd runs free once the session has ended.
-func (s *Session) OnEnd(free func()) {
-	s.Go(func() {
-		<-s.life.Done()
-		free()
-	})
-}
-
-// Probe calls probe at about the given interval, and ends the session when it fails or hangs.
-func (s *Session) Probe(interval time.Duration, probe func(context.Context) error) {
-	s.Go(func() {
-		s.End(registry.Every(s.life, interval, func(context.Context) error { return s.await(probe) }))
-	})
-}
-
-func (s *Session) await(call func(context.Context) error) error {
-	silence := time.AfterFunc(answerTimeout, func() { s.End(fmt.Errorf("no answer in %v", answerTimeout)) })
-	defer silence.Stop()
-	err := call(s.life)
-	if cause := context.Cause(s.life); cause != nil {
-		return cause
-	}
-	return err
 }

@@ -57,6 +57,12 @@ func (t *Table) Override(id string, stored []byte) {
 	}
 }
 
+// Has reports whether the table holds the instance.
+func (t *Table) Has(id string) bool {
+	_, ok := t.instances[id]
+	return ok
+}
+
 // Overridden returns an instance that is not in the table with its override applied.
 func (t *Table) Overridden(instance registration.Instance) registration.Instance {
 	return t.overrides[instance.ID].Apply(instance)

@@ -1,0 +1,66 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/record"
+)
+
+const probeInterval = time.Second
+
+// conn is the connection to one server: a small pool for commands, and one socket for all watches.
+type conn struct {
+	session *record.Session
+	client  *goredis.Client
+	keys    layout
+	feed    *feed
+}
+
+func connect(ctx context.Context, session *record.Session, server string, o options) (*conn, error) {
+	settings := clientOptions(session.Context(), server, o.Username, o.Password, o.TLS)
+	settings.DB = o.Database
+	c := &conn{session: session, client: goredis.NewClient(settings), keys: newLayout(o.Prefix, o.Database)}
+	c.feed = newFeed(c)
+	session.OnEnd(func() {
+		c.feed.subscription.Close()
+		c.client.Close()
+	})
+	probe := (&prober{conn: c}).probe
+	if err := probe(ctx); err != nil {
+		return nil, err
+	}
+	session.Probe(probeInterval, probe)
+	return c, nil
+}
+
+// explain marks refused credentials, and leaves a server that cannot serve.
+func (c *conn) explain(err error) error {
+	_, answered := errors.AsType[goredis.Error](err)
+	switch {
+	case err == nil:
+	case isRefusal(err):
+		return fmt.Errorf("%w: %w", registry.ErrDenied, err)
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		// The caller's own haste says nothing about the server.
+	case !answered || strings.Contains(err.Error(), "READONLY"):
+		c.session.End(err)
+	}
+	return err
+}
+
+func isRefusal(err error) bool {
+	if err == nil {
+		return false
+	}
+	// Inside a script, a missing right has no code of its own.
+	return goredis.IsAuthError(err) || goredis.IsPermissionError(err) ||
+		strings.Contains(err.Error(), "The user executing the script") || strings.Contains(err.Error(), "ACL failure in script")
+}

@@ -1,0 +1,61 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/record"
+)
+
+// followMaster asks one Sentinel for the master, and ends the session when that
+// changes: a master that was replaced goes on taking writes for a while. Losing
+// the Sentinel is no break. Another one is asked instead.
+func followMaster(ctx context.Context, session *record.Session, first string, sentinels []string, o options) (string, error) {
+	client := func(at int) *goredis.SentinelClient {
+		return goredis.NewSentinelClient(clientOptions(session.Context(), sentinels[at], o.SentinelUsername, o.SentinelPassword, o.TLS))
+	}
+	at := slices.Index(sentinels, first)
+	sentinel := client(at)
+	master, err := askMaster(ctx, sentinel, o.MasterName)
+	if err != nil {
+		sentinel.Close()
+		return "", err
+	}
+	session.Go(func() {
+		session.End(registry.Every(session.Context(), probeInterval, func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			latest, err := askMaster(ctx, sentinel, o.MasterName)
+			if err != nil {
+				sentinel.Close()
+				at = (at + 1) % len(sentinels)
+				sentinel = client(at)
+			} else if latest != master {
+				return fmt.Errorf("the master has moved from %s to %s", master, latest)
+			}
+			return nil
+		}))
+		sentinel.Close()
+	})
+	return master, nil
+}
+
+func askMaster(ctx context.Context, sentinel *goredis.SentinelClient, name string) (string, error) {
+	hostAndPort, err := sentinel.GetMasterAddrByName(ctx, name).Result()
+	switch {
+	case isRefusal(err):
+		return "", fmt.Errorf("%w: check sentinel_username and sentinel_password: %w", registry.ErrDenied, err)
+	case err != nil && !errors.Is(err, goredis.Nil):
+		return "", err
+	case len(hostAndPort) != 2:
+		return "", fmt.Errorf("this Sentinel knows no master named %q", name)
+	}
+	return net.JoinHostPort(hostAndPort[0], hostAndPort[1]), nil
+}

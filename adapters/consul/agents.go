@@ -38,6 +38,19 @@ func (a *agent) failed(err error) error {
 	return fmt.Errorf("agent %s: %w", a.addr, explain(err))
 }
 
+// memberHost returns the host of a node's agent, if this agent knows that one to be alive.
+func (a *agent) memberHost(ctx context.Context, node string) (string, error) {
+	var members []api.AgentMember
+	if _, err := a.writes.Raw().Query("/v1/agent/members", &members, local(ctx)); err != nil {
+		return "", err
+	}
+	const alive = 1
+	if at := slices.IndexFunc(members, func(m api.AgentMember) bool { return m.Name == node && m.Status == alive }); at >= 0 {
+		return members[at].Addr, nil
+	}
+	return "", fmt.Errorf("node %q is not a living member of its cluster", node)
+}
+
 // agents are the configured agents. One is in use until it fails.
 type agents struct {
 	scheme                 string

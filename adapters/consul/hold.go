@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -80,10 +80,11 @@ func (d *driver) doChores(ctx context.Context, o *owned, instance registration.I
 	ctx, cancel := context.WithTimeout(ctx, choreTimeout)
 	defer cancel()
 	found, answered := d.lookInCatalog(ctx, o, instance)
-	if answered && !found && o.inCatalog {
+	if answered && !found && o.seesNode {
+		o.dropped = true
 		return errNotInCatalog
 	}
-	if found || answered && !o.inCatalog {
+	if found || answered && !o.seesNode {
 		d.dropCopies(ctx, o, instance)
 	}
 	return nil
@@ -95,8 +96,9 @@ func (d *driver) lookInCatalog(ctx context.Context, o *owned, instance registrat
 	ctx, cancel := context.WithTimeout(ctx, choreTimeout)
 	defer cancel()
 	query := local(ctx)
-	query.AllowStale, query.Filter = true, "ServiceID == "+strconv.Quote(instance.ID)
+	query.AllowStale = true
+	query.Filter = fmt.Sprintf("ServiceID == %q or CheckID == %q", instance.ID, agentCheck)
 	checks, _, err := o.holder.writes.Health().Node(o.nodes[o.holder], query)
-	o.inCatalog = o.inCatalog || len(checks) > 0
-	return len(checks) > 0, err == nil
+	o.seesNode = o.seesNode || len(checks) > 0
+	return slices.ContainsFunc(checks, func(c *api.HealthCheck) bool { return c.ServiceID == instance.ID }), err == nil
 }

@@ -184,3 +184,13 @@ func allUp(n int) func(registry.Snapshot) bool {
 		return s.Len() == n && !slices.ContainsFunc(s.Shared(), func(i *registration.Instance) bool { return i.Status != registration.StatusUp })
 	}
 }
+
+// writerOf returns a driver, whose records nothing renews or repairs.
+func writerOf(t *testing.T, url string) registry.Writer {
+	t.Helper()
+	writer, ok := open(t, url).Driver().(registry.Writer)
+	if !ok {
+		t.Fatal("the driver is no Writer")
+	}
+	return writer
+}

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
-
-	"github.com/hashicorp/consul/api"
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
@@ -65,24 +62,13 @@ func (d *driver) holderOf(ctx context.Context, e *entry) (*agent, error) {
 		}
 	}
 	// The token goes only to a living member of the cluster, not to any address in the catalog.
-	var addr string
-	err := d.read(ctx, func(a *agent) error {
-		var members []api.AgentMember
-		_, err := a.reads.Raw().Query("/v1/agent/members", &members, local(ctx))
-		const alive = 1
-		if at := slices.IndexFunc(members, func(m api.AgentMember) bool { return m.Name == e.Node.Node && m.Status == alive }); at >= 0 {
-			_, port, _ := net.SplitHostPort(a.addr)
-			addr = net.JoinHostPort(members[at].Addr, port)
-		}
-		return err
-	})
+	via := d.agents.current.Load()
+	host, err := via.memberHost(ctx, e.Node.Node)
 	if err != nil {
-		return nil, err
+		return nil, via.failed(err)
 	}
-	if addr == "" {
-		return nil, errors.New("no agent of that name is running in this datacenter")
-	}
-	a, err := d.agents.at(addr)
+	_, port, _ := net.SplitHostPort(via.addr)
+	a, err := d.agents.at(net.JoinHostPort(host, port))
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,8 @@ type owned struct {
 	nodes      map[*agent]string // every agent that may have a copy, and its node's name if known
 	struck     map[*agent]bool   // those whose copy was deleted from the catalog
 	token      string            // which the holder keeps, to sync the record with
-	inCatalog  bool              // it was once seen there, so the token can tell when it is not
+	seesNode   bool              // the token has read the node in the catalog, so it can tell when the record is not there
+	dropped    bool              // the catalog has lost it since the last Put that succeeded
 	failing    bool              // its HTTP check
 	marks      marks
 }

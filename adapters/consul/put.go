@@ -22,8 +22,8 @@ func (d *driver) Put(ctx context.Context, instance registration.Instance) error 
 	}
 	return d.agents.from(ctx, first, func(a *agent) error {
 		err := d.putOn(ctx, a, o, instance)
-		if a == o.holder {
-			o.holderMute = err != nil && !isRefusal(explain(err))
+		if err != nil && a == o.holder {
+			o.holderMute = !isRefusal(explain(err))
 		}
 		return err
 	})
@@ -40,6 +40,12 @@ func (d *driver) putOn(ctx context.Context, a *agent, o *owned, instance registr
 	} else if before.Service != nil && before.AggregatedStatus != api.HealthCritical {
 		return fmt.Errorf("%w: instance ID %q belongs to service %q, and must be unique on an agent",
 			registration.ErrInvalid, instance.ID, before.Service.Service)
+	}
+	// An agent that is leaving still answers, and what it wrote would stay listed, unchecked.
+	if o.dropped && before.node() != "" {
+		if _, err := a.memberHost(ctx, before.node()); err != nil {
+			return err
+		}
 	}
 	o.restore(record, before)
 	if o.token, err = d.options.Token.Reveal(); err != nil {
@@ -67,7 +73,7 @@ func (d *driver) putOn(ctx context.Context, a *agent, o *owned, instance registr
 	if o.holder != nil && o.holder != a {
 		d.log.Info("moved a registration to another agent", "instance", instance.ID, "from", o.holder.addr, "to", a.addr)
 	}
-	o.holder = a
+	o.holder, o.holderMute, o.dropped = a, false, false
 	d.lookInCatalog(ctx, o, instance)
 	return nil
 }

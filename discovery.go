@@ -64,6 +64,7 @@ func checkedViews(view registry.Discovery, cfg Config, kinds []health.Kind, log 
 		if err != nil {
 			return nil, fmt.Errorf("services.%s.health: %w", id, err)
 		}
+		monitor = monitor.WithCallerTLS(service.TLS.Or(cfg.Defaults.TLS))
 		views[id] = checked.View(view, monitor, log.With("service", id))
 	}
 	return views, nil

@@ -54,6 +54,7 @@ type Monitor struct {
 	config    Config
 	kind      Kind
 	scheduler *Scheduler
+	callerTLS TLS
 }
 
 // NewMonitor returns the monitor for cfg, whose type is tcp, http or one of kinds.
@@ -67,7 +68,15 @@ func NewMonitor(cfg Config, kinds ...Kind) (*Monitor, error) {
 	if kind.Defaults != nil {
 		options = options.or(kind.Defaults(cfg))
 	}
-	return &Monitor{cfg, kind, NewScheduler(options)}, nil
+	return &Monitor{config: cfg, kind: kind, scheduler: NewScheduler(options)}, nil
+}
+
+// WithCallerTLS returns a monitor that, if its config has no TLS settings, checks
+// secure instances with those that calls to them use.
+func (m *Monitor) WithCallerTLS(settings TLS) *Monitor {
+	with := *m
+	with.callerTLS = settings
+	return &with
 }
 
 func findKind(name string, kinds []Kind) (Kind, error) {
@@ -98,6 +107,9 @@ func (m *Monitor) Checker(instance registration.Instance) Checker {
 		return Exempt{}
 	}
 	instance.Port = cmp.Or(cfg.Port, instance.Ports[cfg.Type], instance.Port)
+	if !cfg.TLS.IsSet() && (instance.Secure || m.callerTLS.Enabled) {
+		cfg.TLS = m.callerTLS
+	}
 	cfg.TLS.Enabled = cfg.TLS.Enabled || instance.Secure
 	return m.kind.New(cfg, instance.Addr())
 }

@@ -64,7 +64,7 @@ func newPolicy(id string, own ServiceConfig, shared Settings, custom map[string]
 		panicThreshold: valueOr(cmp.Or(own.Ejection.PanicThreshold, shared.Ejection.PanicThreshold), 0.3),
 		freezeTimeout:  valueOr(cmp.Or(own.FreezeTimeout, shared.FreezeTimeout), 300*time.Millisecond),
 		connectTimeout: cmp.Or(own.ConnectTimeout, shared.ConnectTimeout, 3*time.Second),
-		tls:            mergeTLS(own.TLS, shared.TLS),
+		tls:            own.TLS.Or(shared.TLS),
 		serviceHost:    cmp.Or(own.Host, shared.Host) == HostService,
 		h2c:            valueOr(cmp.Or(own.H2C, shared.H2C), false),
 		hashHeader:     cmp.Or(own.Hash.Header, shared.Hash.Header),
@@ -85,16 +85,6 @@ func newPolicy(id string, own ServiceConfig, shared Settings, custom map[string]
 		return nil, fmt.Errorf("strategy is %.80q: use one of %s", p.strategyName, strings.Join(slices.Sorted(maps.Keys(strategies)), ", "))
 	}
 	return p, nil
-}
-
-func mergeTLS(own, shared registry.TLS) registry.TLS {
-	own.Enabled = own.Enabled || shared.Enabled
-	own.CAFile = cmp.Or(own.CAFile, shared.CAFile)
-	own.ServerName = cmp.Or(own.ServerName, shared.ServerName)
-	if own.CertFile == "" {
-		own.CertFile, own.KeyFile = shared.CertFile, shared.KeyFile
-	}
-	return own
 }
 
 func (p *policy) isSecure(instance *registration.Instance) bool {

@@ -80,7 +80,7 @@ func (c Config) IsZero() bool { return c.URL == "" && c.Backend == "" }
 // String returns the backend and the servers that the URL names, and no credentials.
 func (c Config) String() string {
 	location, _ := parseURL(c.URL)
-	return c.scheme() + "://" + location.servers
+	return c.scheme() + "://" + location.shownServers()
 }
 
 // GoString hides credentials, like String.
@@ -110,7 +110,7 @@ func Open(ctx context.Context, cfg Config, options Options, backends ...Backend)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", cfg, err)
 	}
-	options.Name = cmp.Or(options.Name, backend.scheme+"://"+cmp.Or(location.servers, traitsOf(driver).Server))
+	options.Name = cmp.Or(options.Name, backend.scheme+"://"+cmp.Or(location.shownServers(), traitsOf(driver).Server))
 	options.scope = scope
 	return New(driver, options), nil
 }

@@ -115,7 +115,7 @@ func (w *watch) keepCached(ctx context.Context) {
 func (w *watch) useCache(cause error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.registry.cache == nil || w.current.listed || w.cacheTried || errors.Is(cause, ErrDenied) {
+	if w.registry.cache == nil || w.current.listed || w.cacheTried || errors.Is(cause, ErrDenied) || errors.Is(w.current.Err, ErrDenied) {
 		return
 	}
 	w.cacheTried = true

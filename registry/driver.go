@@ -9,7 +9,7 @@ import (
 
 // Driver is one backend's wire format and calls. These three methods make a
 // read-only backend that is polled. A driver does more by also implementing
-// [Watcher], [Writer], [Operator], [Validator], [Pinger] or [Describer].
+// [Watcher], [Writer], [Operator], [Validator], [Pinger], [Labeler] or [Describer].
 //
 // A driver does not back off, cache or repair: [Registry] does. It does move to
 // another of its servers when one fails. Every method is safe for concurrent
@@ -83,6 +83,13 @@ type Pinger interface {
 type Describer interface {
 	// Traits returns the same value for the life of the driver.
 	Traits() Traits
+}
+
+// Labeler is a driver whose options place this process somewhere, such as in a Nacos cluster.
+type Labeler interface {
+	// OwnMetadata returns the metadata that callers see on this process's instances
+	// because of those options. The process's balancer prefers peers by it.
+	OwnMetadata() map[string]string
 }
 
 // Traits are the facts about a backend that the rest of Rollcall adapts to.

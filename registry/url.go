@@ -17,6 +17,17 @@ type location struct {
 	parameters []config.Parameter
 }
 
+// shownServers returns the servers unless one has a port that is no number: with a
+// forgotten @host, that would be a password.
+func (l location) shownServers() string {
+	for server := range strings.SplitSeq(l.servers, ",") {
+		if _, port, _ := net.SplitHostPort(server); strings.Trim(port, "0123456789-") != "" {
+			return ""
+		}
+	}
+	return l.servers
+}
+
 // parseURL does what net/url does not: several hosts, a + that stays a +, and
 // errors that never repeat the URL, which may hold a password.
 func parseURL(text string) (location, error) {

@@ -175,9 +175,9 @@ func (d decoder) validate(value reflect.Value, path string) error {
 
 func (d decoder) validateStruct(value reflect.Value, path string) error {
 	for f, fieldValue := range value.Fields() {
-		key, flags, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+		key, inline := keyOf(f)
 		fieldPath := path
-		if !strings.Contains(flags, "inline") {
+		if !inline {
 			fieldPath = join(path, key)
 		}
 		if f.IsExported() && key != "-" {

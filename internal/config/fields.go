@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -31,16 +32,13 @@ func fieldsOf(t reflect.Type) fields {
 
 func (fs *fields) add(t reflect.Type, parent []int) {
 	for f := range t.Fields() {
-		key, flags, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+		key, inline := keyOf(f)
 		index := slices.Concat(parent, f.Index)
-		if key == "" {
-			key = strings.ToLower(f.Name)
-		}
 		switch {
 		case !f.IsExported() || key == "-":
 		case f.Type == reflect.TypeFor[Deferred]():
 			fs.deferred = index
-		case strings.Contains(flags, "inline"):
+		case inline:
 			fs.add(f.Type, index)
 		case f.Type == reflect.TypeFor[Secret]():
 			for _, source := range secretSources {
@@ -50,6 +48,11 @@ func (fs *fields) add(t reflect.Type, parent []int) {
 			fs.byKey[key] = field{index: index, typ: f.Type}
 		}
 	}
+}
+
+func keyOf(f reflect.StructField) (key string, inline bool) {
+	key, flags, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+	return cmp.Or(key, strings.ToLower(f.Name)), strings.Contains(flags, "inline")
 }
 
 func (fs fields) keys() []string { return slices.Sorted(maps.Keys(fs.byKey)) }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -27,6 +28,17 @@ type TLS struct {
 
 // IsSet reports whether TLS is on.
 func (t TLS) IsSet() bool { return t != TLS{} }
+
+// Or returns t with what it leaves unset taken from shared.
+func (t TLS) Or(shared TLS) TLS {
+	t.Enabled = t.Enabled || shared.Enabled
+	t.CAFile = cmp.Or(t.CAFile, shared.CAFile)
+	t.ServerName = cmp.Or(t.ServerName, shared.ServerName)
+	if t.CertFile == "" {
+		t.CertFile, t.KeyFile = shared.CertFile, shared.KeyFile
+	}
+	return t
+}
 
 // UnmarshalText reads true or false.
 func (t *TLS) UnmarshalText(text []byte) error {

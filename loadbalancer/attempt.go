@@ -1,6 +1,7 @@
 package loadbalancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,6 +31,13 @@ func (o Outcome) String() string {
 func (o Outcome) notSent() bool  { return o == Unreachable || o == Unsent }
 func (o Outcome) isAnswer() bool { return o <= Unavailable }
 
+// gaveUp reports whether ctx has ended. Others who watch its deadline, such as
+// an http.Client, can act a moment before it does.
+func gaveUp(ctx context.Context) bool {
+	deadline, set := ctx.Deadline()
+	return ctx.Err() != nil || set && time.Until(deadline) <= 0
+}
+
 // Result is a protocol's report of one attempt.
 type Result struct {
 	// Outcome says what came of it.
@@ -51,6 +59,7 @@ type Attempt struct {
 	number     uint8
 	raced      bool
 	repeatable bool
+	timed      bool // began is exact
 	reported   bool
 	done       bool
 }
@@ -61,9 +70,17 @@ func (a *Attempt) Endpoint() *Endpoint { return a.endpoint }
 // Repeatable reports whether the call is safe to run twice.
 func (a *Attempt) Repeatable() bool { return a.repeatable }
 
-func (a *Attempt) begin(ctx context.Context, e *Endpoint, now time.Duration) {
-	a.ctx, a.endpoint, a.began = ctx, e, now
-	e.load.Add(oneWaiting + oneOpen)
+// timedOneIn is how many calls to a quick endpoint go by for each that is timed.
+// Two reads of the clock cost as much as the rest of a pick. A call that turns
+// out slow is still noticed, by the watchdog's clock.
+const timedOneIn = 16
+
+func (a *Attempt) begin(ctx context.Context, e *Endpoint, roughNow time.Duration) {
+	a.ctx, a.endpoint, a.began = ctx, e, roughNow
+	answers := e.load.Add(oneWaiting+oneOpen) >> (2 * countBits)
+	if a.timed = answers%timedOneIn == 0 || e.peer.timesAll || !e.latency.isQuick() || e.State() != Healthy; a.timed {
+		a.began = e.peer.balancer.now()
+	}
 	if e.peer.countsLoad {
 		e.peer.inFlight.Add(1)
 	}
@@ -81,16 +98,18 @@ func (a *Attempt) Report(result Result) {
 	a.reported = true
 	e := a.endpoint
 	b := e.peer.balancer
-	now := b.now()
-	took := now - a.began
 	if result.Outcome.isAnswer() {
 		e.load.Add(oneAnswer - oneWaiting)
 	} else {
 		e.load.Add(-oneWaiting)
 	}
-	// A quick failure must not pass for speed, but a slow one is slowness too.
-	if result.Outcome == Answered || !result.Outcome.notSent() && took > e.Latency() && (e.Latency() > 0 || took > sparseGap) {
-		e.latency.add(took, now, e.peer.policy.strategyName == PeakEWMA)
+	var took time.Duration
+	if a.timed || b.watchdog.roughNow()-a.began > 3*watchdogTick/2 {
+		now := b.now()
+		// A quick failure must not pass for speed, but a slow one is slowness too.
+		if took = now - a.began; result.Outcome == Answered || !result.Outcome.notSent() && took > cmp.Or(e.Latency(), sparseGap) {
+			e.latency.add(took, now, e.peer.policy.strategyName == PeakEWMA)
+		}
 	}
 	a.judge(&result)
 	if observe := b.observer.Attempt; observe != nil {
@@ -120,7 +139,7 @@ func (a *Attempt) judge(result *Result) {
 			e.eject(Down, a.began, result.Err.Error())
 		}
 	case Abandoned:
-		if errors.Is(a.ctx.Err(), context.DeadlineExceeded) {
+		if deadline, set := a.ctx.Deadline(); set && time.Until(deadline) <= 0 {
 			e.failed(a.began, false, result.Err)
 		}
 	case Unsent:

@@ -47,8 +47,9 @@ type Binding struct {
 	balancer *Balancer
 	protocol Protocol
 
-	mu    sync.Mutex                       // orders writers of peers
-	peers atomic.Pointer[map[string]*peer] // copied on write
+	mu     sync.Mutex                       // orders writers of peers
+	peers  atomic.Pointer[map[string]*peer] // copied on write
+	newest atomic.Pointer[peer]             // spares a binding with one service the map
 }
 
 // Bind returns a binding for a protocol. It lasts as long as the balancer, so make it once.
@@ -63,13 +64,16 @@ func (b *Balancer) Bind(protocol Protocol) *Binding {
 
 // peer returns the service's peer, and begins to follow it if need be.
 func (b *Binding) peer(service string) (*peer, error) {
-	if p := (*b.peers.Load())[service]; p != nil {
-		if !p.called.Load() {
-			p.called.Store(true)
+	p := b.newest.Load()
+	if p == nil || p.service != service {
+		if p = (*b.peers.Load())[service]; p == nil {
+			return b.follow(service)
 		}
-		return p, nil
 	}
-	return b.follow(service)
+	if !p.called.Load() {
+		p.called.Store(true)
+	}
+	return p, nil
 }
 
 func (b *Binding) follow(service string) (*peer, error) {
@@ -82,6 +86,7 @@ func (b *Binding) follow(service string) (*peer, error) {
 		return p, nil
 	}
 	peers := maps.Clone(*b.peers.Load())
+	b.newest.Store(nil)
 	makeRoom(peers)
 	defer b.peers.Store(&peers)
 	if len(peers) >= maxPeers && b.balancer.policies[service] == nil {
@@ -93,6 +98,7 @@ func (b *Binding) follow(service string) (*peer, error) {
 		return nil, ErrClosed
 	}
 	peers[p.service] = p
+	b.newest.Store(p)
 	return p, nil
 }
 
@@ -128,6 +134,7 @@ func makeRoom(peers map[string]*peer) {
 func (b *Binding) forget(p *peer) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.newest.CompareAndSwap(p, nil)
 	switch peers := *b.peers.Load(); {
 	case b.balancer.life.Err() != nil:
 		b.peers.Store(&map[string]*peer{})

@@ -20,6 +20,8 @@ type choices struct {
 	tiers []routing.Tier // none is empty
 	err   error          // why there is no tier
 
+	early bool // one of the view's first routes, which alone may have large tables
+
 	turn atomic.Uint64 // of round robin; here, so that it outlasts a pool
 	mu   sync.Mutex    // held while a pool is built
 	pool atomic.Pointer[pool]

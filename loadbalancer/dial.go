@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rollcall/rollcall/loadbalancer/routing"
 )
@@ -31,7 +32,10 @@ func (b *Balancer) DialContext(ctx context.Context, network, address string) (ne
 	return &dialedConn{TCPConn: conn.(*net.TCPConn), done: sync.OnceFunc(attempt.Done)}, nil
 }
 
-const maxPortNames = 64
+const (
+	maxPortNames = 64
+	minDialTime  = 300 * time.Millisecond
+)
 
 func (b *Balancer) tcpBinding(port string) (*Binding, error) {
 	if strings.Trim(port, "0123456789") == "" {
@@ -52,8 +56,13 @@ func (b *Balancer) tcpBinding(port string) (*Binding, error) {
 type tcpSender string
 
 func (network tcpSender) Send(ctx context.Context, attempt *Attempt, _ map[string][]string) Result {
-	dialer := net.Dialer{Timeout: attempt.Endpoint().ConnectTimeout()}
-	conn, err := dialer.DialContext(ctx, string(network), attempt.Endpoint().Addr())
+	e := attempt.Endpoint()
+	dialer := net.Dialer{Timeout: e.ConnectTimeout()}
+	// No probe suits every protocol, so leave time for a sibling in case this one is silent.
+	if deadline, set := ctx.Deadline(); set && e.hasHealthySibling() {
+		dialer.Timeout = min(dialer.Timeout, max(time.Until(deadline)/2, minDialTime))
+	}
+	conn, err := dialer.DialContext(ctx, string(network), e.Addr())
 	if err != nil {
 		return Result{Outcome: outcomeOfDial(ctx), Err: err}
 	}
@@ -64,7 +73,7 @@ func (tcpSender) CanResend() bool { return true }
 
 // outcomeOfDial blames a failed connection on the instance, unless the caller gave up.
 func outcomeOfDial(ctx context.Context) Outcome {
-	if ctx.Err() != nil {
+	if gaveUp(ctx) {
 		return Unsent
 	}
 	return Unreachable

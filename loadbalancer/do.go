@@ -87,17 +87,17 @@ func (b *Binding) do(ctx context.Context, call *Call, sender Sender, f *flight) 
 }
 
 func (f *flight) fly(ctx context.Context, b *Binding, call *Call, sender Sender) error {
-	c, route, err := b.choicesFor(ctx, call)
+	c, err := b.choicesFor(ctx, call)
 	if err != nil {
 		return refusal{err}
 	}
 	p, options := c.view.peer, optionsOf(ctx)
 	f.ctx, f.sender, f.choices, f.tried = ctx, sender, c, f.firstTried[:0]
-	f.header, _ = b.balancer.router.Outgoing(ctx, call.Call, route)
+	f.header, _ = b.balancer.router.Outgoing(ctx, call.Call, c.key.route)
 	f.repeatable = call.Read || options.repeatable || p.policy.retryWrites
 	p.budget.earn()
 
-	now := b.balancer.now()
+	now := b.balancer.watchdog.roughNow()
 	if f.retries = valueOr(options.retries, p.policy.retries); f.retries <= 0 {
 		f.send(c.pick(ctx, call, now, false), now)
 	} else {
@@ -135,7 +135,7 @@ func (f *flight) send(e *Endpoint, now time.Duration) Outcome {
 
 	result, rival := f.sendOnce(attempt)
 	lost := rival != nil && rival.settle(result)
-	if lost || result.Reply == nil && f.ctx.Err() != nil && !result.Outcome.notSent() {
+	if lost || result.Reply == nil && gaveUp(f.ctx) && !result.Outcome.notSent() {
 		result.Outcome = Abandoned
 	}
 	attempt.Report(result)
@@ -163,7 +163,7 @@ func (f *flight) keep(better answer) {
 
 // nextAfter returns the endpoint for another attempt, or nil if there must be none.
 func (f *flight) nextAfter(failed *Endpoint, outcome Outcome) *Endpoint {
-	if f.ctx.Err() != nil || len(f.tried) >= maxAttempts || !f.sender.CanResend() {
+	if gaveUp(f.ctx) || len(f.tried) >= maxAttempts || !f.sender.CanResend() {
 		return nil
 	}
 	if outcome.notSent() { // It cost no instance anything, so it costs the call nothing.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -216,6 +217,50 @@ func TestLongPollsAreNotAFreeze(t *testing.T) {
 		result := f.drive(traffic{"GET", 10, time.Second, 0}, func() {})
 		if probes := f.probes.Load(); result.lost > 0 || result.twice > 0 || probes == 0 || probes > 3*30 {
 			t.Errorf("%d lost, %d sent twice, %d probes", result.lost, result.twice, probes)
+		}
+	})
+}
+
+func TestReadThatAStoppingServerIsFinishingIsNotRaced(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startFleet(t, loadbalancer.Settings{}, 2)
+		stopping := f.members[0]
+		stopping.behave(sleeps(5 * time.Second))
+		time.AfterFunc(time.Second, stopping.shutDown)
+		if _, err := send(f.client, request(preferring(stopping.ID), "GET", "http://inventory/", nil)); err != nil || f.members[1].calls.Load() > 0 {
+			t.Errorf("the sibling got %d calls, error %v", f.members[1].calls.Load(), err)
+		}
+		f.wantState(stopping.ID, loadbalancer.Down)
+	})
+}
+
+func TestKillUnderManyCallsLosesNoReadToTheBudget(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startFleet(t, loadbalancer.Settings{}, 3)
+		for _, m := range f.members {
+			m.behave(sleeps(time.Second))
+		}
+		load := traffic{"GET", 2000, 300 * time.Millisecond, 0}
+		f.drive(load, after(400*time.Millisecond, f.members[0].kill)).check(t, load, 0)
+	})
+}
+
+func TestClientTimeoutIsATimeoutAndEjectsNobody(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startFleet(t, loadbalancer.Settings{}, 2)
+		f.client.Timeout = time.Second
+		for _, m := range f.members {
+			m.behave(sleeps(2 * time.Second))
+		}
+		for range 40 {
+			if _, err := get(f.client, "http://inventory/"); !os.IsTimeout(err) {
+				t.Fatalf("error = %v", err)
+			}
+		}
+		for _, m := range f.members {
+			if f.wantState(m.ID, loadbalancer.Healthy); m.calls.Load() != 20 {
+				t.Errorf("%s got %d calls", m.ID, m.calls.Load())
+			}
 		}
 	})
 }

@@ -84,8 +84,7 @@ func (e *Endpoint) setRecord(instance *registration.Instance) {
 
 // stillAt reports whether a new record of the instance is reached in the same way.
 func (e *Endpoint) stillAt(instance *registration.Instance) bool {
-	return instance == e.record() ||
-		e.addr == instance.AddrOf(e.peer.binding.protocol.Port) && e.secure == e.peer.policy.isSecure(instance)
+	return e.addr == instance.AddrOf(e.peer.binding.protocol.Port) && e.secure == e.peer.policy.isSecure(instance)
 }
 
 // Instance returns the instance's latest record. Its maps are shared, and must not be modified.

@@ -16,7 +16,7 @@ var (
 	ErrNoList = errors.New("no list of instances")
 	// ErrNotSent means that no instance received the call, so it is safe to make it again.
 	ErrNotSent = errors.New("the call was not sent")
-	// ErrTooManyServices means that too many services are waiting for their first list.
+	// ErrTooManyServices means that the limit on services is reached, and all of them are in use.
 	ErrTooManyServices = errors.New("too many services")
 	// ErrClosed means that the balancer was used after Close.
 	ErrClosed = errors.New("the load balancer is closed")

@@ -84,7 +84,7 @@ func (x *exchange) Send(ctx context.Context, attempt *Attempt, header map[string
 	if res == nil {
 		return Result{Outcome: Abandoned, Err: errNoResponse}
 	}
-	return a.resultOf(res)
+	return a.resultOf(res, e)
 }
 
 func nonNil(header http.Header) http.Header {
@@ -130,7 +130,7 @@ func (x *exchange) outcomeOfError(ctx context.Context, out *http.Request, err er
 	if isConnectError(err, x.transport.base == nil) {
 		return outcomeOfDial(ctx)
 	}
-	if ctx.Err() != nil || x.stream != nil && x.stream.Failed() || isMalformed(out, err) {
+	if gaveUp(ctx) || x.stream != nil && x.stream.Failed() || isMalformed(out, err) {
 		return Abandoned
 	}
 	if proof != nil && proof.neverArrived() {

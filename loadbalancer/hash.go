@@ -28,7 +28,7 @@ func consistentHash(p *pool) picker {
 	peer := p.choices.view.peer
 	keyless := adaptive(p)
 	var owners []atomic.Uint32 // index + 1, by slot
-	if len(p.members) > hashMemoFrom {
+	if len(p.members) > hashMemoFrom && p.choices.early {
 		owners = make([]atomic.Uint32, hashSlots)
 	}
 	ownerOf := func(slot uint64) Candidate {
@@ -69,7 +69,7 @@ func (p *policy) hashKeyOf(ctx context.Context, call routing.Call) string {
 }
 
 func (p *pool) bestFor(slot uint64) (best int) {
-	seed, even := mix(slot), p.table.Even()
+	seed, even := mix(slot), p.table.IsEven()
 	bestScore := math.Inf(-1)
 	for i, member := range p.members {
 		score := (float64(mix(member.hash^seed)>>12) + 0.5) / (1 << 52)

@@ -108,11 +108,11 @@ func (l *lists) watching() int {
 type fixture struct {
 	*loadbalancer.Balancer
 	*lists
-	t       testing.TB
+	t       reporter
 	binding *loadbalancer.Binding
 }
 
-func start(t testing.TB, cfg loadbalancer.Config, opts loadbalancer.Options, instances ...registration.Instance) *fixture {
+func start(t reporter, cfg loadbalancer.Config, opts loadbalancer.Options, instances ...registration.Instance) *fixture {
 	t.Helper()
 	l := &lists{instances: map[string][]registration.Instance{service: instances}, watches: map[string]*watch{}}
 	discovery := registry.New(l, registry.Options{Logger: quiet})
@@ -132,12 +132,12 @@ func start(t testing.TB, cfg loadbalancer.Config, opts loadbalancer.Options, ins
 	return &fixture{Balancer: b, lists: l, t: t, binding: b.Bind(loadbalancer.Protocol{Name: "test"})}
 }
 
-func startWith(t testing.TB, settings loadbalancer.Settings, instances ...registration.Instance) *fixture {
+func startWith(t reporter, settings loadbalancer.Settings, instances ...registration.Instance) *fixture {
 	t.Helper()
 	return start(t, loadbalancer.Config{Defaults: settings}, loadbalancer.Options{}, instances...)
 }
 
-func startPeer(t testing.TB, peer loadbalancer.ServiceConfig, instances ...registration.Instance) *fixture {
+func startPeer(t reporter, peer loadbalancer.ServiceConfig, instances ...registration.Instance) *fixture {
 	t.Helper()
 	return start(t, loadbalancer.Config{Services: map[string]loadbalancer.ServiceConfig{service: peer}}, loadbalancer.Options{}, instances...)
 }
@@ -188,7 +188,7 @@ func (f *fixture) count(calls int, outcomes map[string]loadbalancer.Outcome) map
 	return counts
 }
 
-func wantCounts(t testing.TB, got, want map[string]int, tolerance float64) {
+func wantCounts(t reporter, got, want map[string]int, tolerance float64) {
 	t.Helper()
 	for id := range got {
 		if want[id] == 0 {
@@ -209,7 +209,7 @@ func instanceAt(id string, addr net.Addr) registration.Instance {
 }
 
 // serve starts a server on loopback, and returns it as an instance.
-func serve(t testing.TB, id string, handler http.HandlerFunc) registration.Instance {
+func serve(t reporter, id string, handler http.HandlerFunc) registration.Instance {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return instanceAt(id, server.Listener.Addr())
@@ -226,7 +226,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 
 // refusing returns an instance whose port refuses connections. The port stays
 // taken, as one end of a connection, so that no other process can get it.
-func refusing(t testing.TB, id string) registration.Instance {
+func refusing(t reporter, id string) registration.Instance {
 	listener := listen(t)
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	if err != nil {
@@ -236,7 +236,7 @@ func refusing(t testing.TB, id string) registration.Instance {
 	return instanceAt(id, conn.LocalAddr())
 }
 
-func listen(t testing.TB) net.Listener {
+func listen(t reporter) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -271,7 +271,7 @@ func get(client *http.Client, url string) (string, error) {
 	return send(client, request(context.Background(), http.MethodGet, url, nil))
 }
 
-func mustGet(t testing.TB, client *http.Client, url string) string {
+func mustGet(t reporter, client *http.Client, url string) string {
 	t.Helper()
 	body, err := get(client, url)
 	if err != nil {
@@ -280,7 +280,7 @@ func mustGet(t testing.TB, client *http.Client, url string) string {
 	return body
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
+func eventually(t reporter, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -299,4 +299,14 @@ func firstCandidate([]loadbalancer.Candidate) loadbalancer.Picker {
 
 func preferring(id string) context.Context {
 	return routing.WithPreferredInstance(context.Background(), id)
+}
+
+// reporter is what the tests of testing and of rapid have in common.
+type reporter interface {
+	Helper()
+	Cleanup(func())
+	Error(...any)
+	Errorf(string, ...any)
+	Fatal(...any)
+	Fatalf(string, ...any)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"sync"
 	"time"
@@ -145,7 +144,7 @@ func (l *httpLink) closeIdle() {
 
 func (e *Endpoint) hasHealthySibling() bool {
 	for _, sibling := range e.peer.view.Load().endpoints {
-		if sibling.State() == Healthy {
+		if sibling != e && sibling.State() == Healthy {
 			return true
 		}
 	}
@@ -154,52 +153,26 @@ func (e *Endpoint) hasHealthySibling() bool {
 
 type probeKey struct{}
 
-// probe sends OPTIONS *, which servers answer without their application. Any
-// reaction is a sign of life, even hanging up.
+// probe sends OPTIONS *, which servers answer without their application. Some
+// hang up on it. That is a sign of life too, but only the second time: the
+// first connection may have ended for reasons of its own.
 func (l *httpLink) probe(ctx context.Context) error {
 	e := l.endpoint
-	req := &http.Request{
+	req := (&http.Request{
 		Method: http.MethodOptions,
 		URL:    &url.URL{Scheme: e.scheme(), Host: e.addr, Opaque: "*"},
 		Host:   e.Authority(),
 		Header: http.Header{"User-Agent": {"rollcall-probe"}},
-	}
-	res, err := l.main.RoundTrip(req.WithContext(context.WithValue(ctx, probeKey{}, true)))
-	if err == nil {
-		_ = res.Body.Close()
-	} else if ctx.Err() != nil || isConnectError(err, true) {
-		return err
+	}).WithContext(context.WithValue(ctx, probeKey{}, true))
+	for range 2 {
+		res, err := l.main.RoundTrip(req)
+		if err == nil {
+			_ = res.Body.Close()
+			break
+		}
+		if ctx.Err() != nil || isConnectError(err, true) {
+			return err
+		}
 	}
 	return nil
-}
-
-// delivery notes where on which connection a write was sent, so that it can move
-// on if the peer had already closed that connection.
-type delivery struct {
-	hooks httptrace.ClientTrace
-
-	mu   sync.Mutex
-	conn *wire.Conn
-	from int64
-}
-
-func (d *delivery) trace(ctx context.Context) context.Context {
-	d.hooks.GotConn = func(info httptrace.GotConnInfo) {
-		conn := info.Conn
-		if secured, ok := conn.(*tls.Conn); ok {
-			conn = secured.NetConn()
-		}
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if d.conn, _ = conn.(*wire.Conn); d.conn != nil {
-			d.from = d.conn.Written()
-		}
-	}
-	return httptrace.WithClientTrace(ctx, &d.hooks)
-}
-
-func (d *delivery) neverArrived() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.conn != nil && d.conn.NeverReceived(d.from)
 }

@@ -33,6 +33,12 @@ func (l *latency) typical() (nanos float32, samples uint32) {
 	return math.Float32frombits(uint32(packed >> 32)), uint32(packed)
 }
 
+// isQuick reports whether the mean is known, and too low for any strategy to mind.
+func (l *latency) isQuick() bool {
+	typical, samples := l.typical()
+	return samples > 0 && typical < 2*float32(latencyFloor)
+}
+
 func (l *latency) add(took, now time.Duration, withPeak bool) {
 	gap := now - time.Duration(l.sampledAt.Load())
 	if gap > latencyFloor || withPeak {

@@ -106,12 +106,14 @@ func (m *member) start() {
 	go func() { _ = server.Serve(listener) }()
 }
 
-func (m *member) kill() {
+func (m *member) kill()     { _ = m.stopAccepting().Close() }
+func (m *member) shutDown() { _ = m.stopAccepting().Shutdown(context.Background()) }
+
+func (m *member) stopAccepting() *http.Server {
 	m.mu.Lock()
-	server := m.server
+	defer m.mu.Unlock()
 	m.accepts = nil
-	m.mu.Unlock()
-	_ = server.Close()
+	return m.server
 }
 
 // freeze stops the server's reads and writes. As with a stopped process, connecting still works.
@@ -240,9 +242,11 @@ func (f *fixture) wantNoneInFlight() {
 
 // view returns the view of an instance, for the one protocol that the test has called.
 func (f *fixture) view(id string) loadbalancer.InstanceView {
-	for _, instance := range f.Inspect()[0].Instances {
-		if instance.Instance.ID == id {
-			return instance
+	for _, service := range f.Inspect() {
+		for _, instance := range service.Instances {
+			if instance.Instance.ID == id {
+				return instance
+			}
 		}
 	}
 	f.t.Fatalf("%s is not listed", id)

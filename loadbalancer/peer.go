@@ -43,6 +43,7 @@ type peer struct {
 	idleChecks atomic.Int32
 	inFlight   atomic.Int64 // counted only for a strategy that needs it
 	countsLoad bool
+	timesAll   bool          // something needs the time of every call
 	favourites atomic.Uint32 // chosen so far by the same-instance strategy
 	budget     budget
 
@@ -57,6 +58,7 @@ func newPeer(binding *Binding, service string) *peer {
 	p := &peer{balancer: b, binding: binding, service: service, policy: b.policyOf(service), born: b.now(), settled: make(chan struct{})}
 	p.life, p.stop = context.WithCancel(b.life)
 	p.countsLoad = p.policy.strategyName == ConsistentHash
+	p.timesAll = p.policy.strategyName == PeakEWMA || b.observer.Attempt != nil
 	p.budget.start(p.policy.retryBudget)
 	return p
 }
@@ -140,9 +142,6 @@ func (p *peer) isIdle() bool {
 
 // listed returns the current view, once it has a list.
 func (p *peer) listed(ctx context.Context) (*view, error) {
-	if v := p.view.Load(); v != nil && v.snapshot.Listed() {
-		return v, nil
-	}
 	var cause error
 	select {
 	case <-p.settled:
@@ -151,7 +150,7 @@ func (p *peer) listed(ctx context.Context) (*view, error) {
 	}
 	v := p.view.Load()
 	switch {
-	case v != nil && v.snapshot.Listed():
+	case v != nil && v.listed:
 		return v, nil
 	case p.balancer.life.Err() != nil:
 		return nil, ErrClosed

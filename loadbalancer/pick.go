@@ -21,32 +21,37 @@ type Call struct {
 // Follow it with [Attempt.Report] and [Attempt.Done]. It allocates nothing. For
 // retries, races and routing headers, use [Binding.Do].
 func (b *Binding) Pick(ctx context.Context, call Call) (attempt Attempt, err error) {
-	c, _, err := b.choicesFor(ctx, &call)
+	c, err := b.choicesFor(ctx, &call)
 	if err != nil {
 		return attempt, refusal{err}
 	}
-	now := b.balancer.now()
+	now := b.balancer.watchdog.roughNow()
 	attempt.number, attempt.repeatable = 1, call.Read
 	attempt.begin(ctx, c.pick(ctx, &call, now, call.Read), now)
 	return attempt, nil
 }
 
 // choicesFor routes a call. The first for a service waits for its list.
-func (b *Binding) choicesFor(ctx context.Context, call *Call) (*choices, routing.Route, error) {
-	var route routing.Route
+func (b *Binding) choicesFor(ctx context.Context, call *Call) (*choices, error) {
 	p, err := b.peer(call.Service)
 	if err != nil {
-		return nil, route, err
+		return nil, err
 	}
-	v, err := p.listed(ctx)
+	v := p.view.Load()
+	if v == nil || !v.listed {
+		if v, err = p.listed(ctx); err != nil {
+			return nil, err
+		}
+	}
+	route, err := b.balancer.router.Route(ctx, call.Call)
 	if err != nil {
-		return nil, route, err
+		return nil, err
 	}
-	if route, err = b.balancer.router.Route(ctx, call.Call); err != nil {
-		return nil, route, err
+	c := v.recent.Load()
+	if c == nil || c.key.secure != call.Secure || c.key.route != route {
+		c = v.choicesFor(routeKey{route, call.Secure})
 	}
-	c := v.choicesFor(routeKey{route, call.Secure})
-	return c, route, c.err
+	return c, c.err
 }
 
 // pick returns the endpoint for a call's first attempt.

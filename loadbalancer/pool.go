@@ -65,7 +65,10 @@ func newPool(c *choices, now time.Duration, step stepFunc) *pool {
 		p.keepSubset(size, peer.balancer.subsetSeed)
 		step("subset", fmt.Sprintf("this process calls %d instances", size), p.members)
 	}
-	p.table = alias.New(len(p.members), func(i int) float64 { return p.members[i].Weight })
+	first := p.members[0].Weight
+	if p.table = alias.Even(len(p.members), first); slices.ContainsFunc(p.members, func(c Candidate) bool { return c.Weight != first }) {
+		p.table = alias.New(len(p.members), func(i int) float64 { return p.members[i].Weight })
+	}
 	return p
 }
 

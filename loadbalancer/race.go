@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -63,6 +64,18 @@ func (e *Endpoint) unlist(f *flight) {
 	f.previous, f.next = nil, nil
 }
 
+// isSilent reports whether calls that wait on the endpoint may wait for ever. A
+// host that refuses connections is alive, and will answer or reset those it has,
+// as a server does that is shutting down. Only the text says so in every protocol.
+func (e *Endpoint) isSilent() bool {
+	if state := e.State(); state != Down {
+		return state == Frozen
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return !strings.Contains(e.ejection.reason, "refused")
+}
+
 // raceReads starts a race for each read that waits on the endpoint.
 func (e *Endpoint) raceReads() {
 	e.mu.Lock()
@@ -85,7 +98,7 @@ func (e *Endpoint) raceReads() {
 func (r *race) against(wait context.Context, frozen *Endpoint, cancelStuck context.CancelFunc) {
 	defer close(r.done)
 	for wait.Err() == nil && r.sender.CanResend() {
-		if frozen.State() >= Down {
+		if frozen.isSilent() {
 			if sibling := r.another(Leaving); sibling != nil {
 				r.run(sibling, frozen.peer.balancer.now())
 				break

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/rollcall/rollcall/registration"
 )
 
-func (a *httpAttempt) resultOf(res *http.Response) Result {
+func (a *httpAttempt) resultOf(res *http.Response, e *Endpoint) Result {
 	a.res, a.body = res, res.Body
 	if a.body == nil {
 		a.body = http.NoBody
@@ -17,8 +18,8 @@ func (a *httpAttempt) resultOf(res *http.Response) Result {
 	result := Result{Reply: a}
 	if marks, marked := res.Header[registration.HeaderLeaving]; marked {
 		delete(res.Header, registration.HeaderLeaving)
-		if len(marks) > 0 {
-			result.Leaving = marks[0]
+		if at := slices.IndexFunc(marks, e.record().IsNamedBy); at >= 0 {
+			result.Leaving = marks[at]
 		}
 	}
 	switch status := res.StatusCode; {

@@ -16,7 +16,7 @@ type TransportOptions struct {
 	// connections are then its business, and it is sent no probes, so no freeze is
 	// detected. A [*net.OpError] for "dial" tells that a request was not sent.
 	Base http.RoundTripper
-	// Dial, if set, makes the connections to instances, in place of a [net.Dialer]. Base makes it idle.
+	// Dial, if set, makes the connections to instances, in place of a [net.Dialer]. It is not used with Base.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 

@@ -24,6 +24,7 @@ const (
 type view struct {
 	peer      *peer
 	snapshot  registry.Snapshot
+	listed    bool                     // as the snapshot says
 	up        []*registration.Instance // those that may take calls, in order of ID
 	endpoints []*Endpoint              // parallel to up
 
@@ -43,44 +44,69 @@ func (p *peer) apply(snapshot registry.Snapshot) {
 	if old == nil {
 		old = &view{}
 	}
-	next := &view{
-		peer:      p,
-		snapshot:  snapshot,
-		up:        make([]*registration.Instance, 0, snapshot.Len()),
-		endpoints: make([]*Endpoint, 0, snapshot.Len()),
-	}
+	next := &view{peer: p, snapshot: snapshot, listed: snapshot.Listed(), up: p.upOf(snapshot.Shared(), old.up)}
 	next.routes.Store(&map[routeKey]*choices{})
-	hadKept := !old.snapshot.StaleSince.IsZero()
-	filtered := len(p.balancer.filters) > 0
+	next.endpoints = make([]*Endpoint, 0, len(next.up))
 
+	// Both lists are in order of ID, and a record that did not change has the same pointer.
 	var gone []*Endpoint
-	at := 0 // walks old.up, which is in the same order
-	for _, instance := range snapshot.Shared() {
-		unchanged := at < len(old.up) && old.up[at] == instance
-		if (!unchanged || filtered) && p.whyHidden(instance) != "" {
+	was, is := 0, 0
+	for is < len(next.up) {
+		if run := commonRun(old.up[was:], next.up[is:]); run > 0 {
+			next.endpoints = append(next.endpoints, old.endpoints[was:was+run]...)
+			was, is = was+run, is+run
 			continue
 		}
-		for ; !unchanged && at < len(old.up) && old.up[at].ID < instance.ID; at++ {
-			gone = append(gone, old.endpoints[at])
-		}
-		var e *Endpoint
-		if unchanged || at < len(old.up) && old.up[at].ID == instance.ID && old.endpoints[at].stillAt(instance) {
-			e = old.endpoints[at]
-			changed := old.up[at] != instance && !old.up[at].Equal(*instance)
-			if changed || hadKept && old.snapshot.Kept(instance.ID) && !snapshot.Kept(instance.ID) {
-				e.registeredAgain(instance)
+		switch instance := next.up[is]; {
+		case was == len(old.up) || old.up[was].ID > instance.ID:
+			next.endpoints = append(next.endpoints, newEndpoint(p, instance, len(old.up) > 0))
+			is++
+		case old.up[was].ID == instance.ID && old.endpoints[was].stillAt(instance):
+			if !old.up[was].Equal(*instance) {
+				old.endpoints[was].registeredAgain(instance)
 			}
-			at++
-		} else {
-			e = newEndpoint(p, instance, len(old.up) > 0)
+			next.endpoints = append(next.endpoints, old.endpoints[was])
+			was, is = was+1, is+1
+		default:
+			gone = append(gone, old.endpoints[was])
+			was++
 		}
-		next.up = append(next.up, instance)
-		next.endpoints = append(next.endpoints, e)
+	}
+	if !old.snapshot.StaleSince.IsZero() {
+		for i, instance := range next.up {
+			if old.snapshot.Kept(instance.ID) && !snapshot.Kept(instance.ID) {
+				next.endpoints[i].registeredAgain(instance)
+			}
+		}
 	}
 	p.view.Store(next)
-	for _, e := range append(gone, old.endpoints[at:]...) {
+	for _, e := range append(gone, old.endpoints[was:]...) {
 		e.retire()
 	}
+}
+
+func commonRun(a, b []*registration.Instance) (length int) {
+	for length < len(a) && length < len(b) && a[length] == b[length] {
+		length++
+	}
+	return length
+}
+
+// upOf returns the listed instances that may take calls: the list itself, if all may.
+func (p *peer) upOf(listed, wereUp []*registration.Instance) []*registration.Instance {
+	changed := listed
+	if len(p.balancer.filters) == 0 { // The same record gets the same verdict, so leave out both ends.
+		run := commonRun(changed, wereUp)
+		changed, wereUp = changed[run:], wereUp[run:]
+		for len(changed) > 0 && len(wereUp) > 0 && changed[len(changed)-1] == wereUp[len(wereUp)-1] {
+			changed, wereUp = changed[:len(changed)-1], wereUp[:len(wereUp)-1]
+		}
+	}
+	hidden := func(instance *registration.Instance) bool { return p.whyHidden(instance) != "" }
+	if !slices.ContainsFunc(changed, hidden) {
+		return listed
+	}
+	return slices.DeleteFunc(slices.Clone(listed), hidden)
 }
 
 // whyHidden says why the instance takes no call at all, or "" if it may.
@@ -101,9 +127,6 @@ func (p *peer) whyHidden(instance *registration.Instance) string {
 
 // choicesFor returns what a route leaves of the view, working it out on first use.
 func (v *view) choicesFor(key routeKey) *choices {
-	if c := v.recent.Load(); c != nil && c.key == key {
-		return c
-	}
 	if c := (*v.routes.Load())[key]; c != nil {
 		return c
 	}
@@ -120,6 +143,7 @@ func (v *view) choicesFor(key routeKey) *choices {
 		}
 	}
 	c := newChoices(v, key)
+	c.early = len(routes) < minRoutes
 	routes[key] = c
 	v.routes.Store(&routes)
 	v.recent.Store(c)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,10 +24,19 @@ const (
 // It measures time in ticks, so that a pause of this process condemns nobody.
 type watchdog struct {
 	balancer *Balancer
+	clock    atomic.Int64 // the balancer's age at the last tick, or 0 while at rest
 
 	mu      sync.Mutex
 	added   []*Endpoint
 	running bool
+}
+
+// roughNow is the balancer's age to within a tick. While calls flow it reads no clock.
+func (w *watchdog) roughNow() time.Duration {
+	if ticked := w.clock.Load(); ticked != 0 {
+		return time.Duration(ticked)
+	}
+	return w.balancer.now()
 }
 
 // vigil is the watchdog's own notes on one endpoint.
@@ -42,7 +52,7 @@ type vigil struct {
 }
 
 func (w *watchdog) watch(e *Endpoint) {
-	if e.watched.Swap(true) || e.peer.policy.freezeTimeout == 0 || e.peer.binding.protocol.Probe == nil {
+	if e.watched.Swap(true) {
 		return
 	}
 	w.mu.Lock()
@@ -55,12 +65,15 @@ func (w *watchdog) watch(e *Endpoint) {
 func (w *watchdog) run() {
 	var vigils []*vigil
 	for sleep(w.balancer.life, watchdogTick) {
+		w.clock.Store(int64(w.balancer.now()))
 		w.mu.Lock()
 		for _, e := range w.added {
 			vigils = append(vigils, &vigil{Endpoint: e, load: e.load.Load()})
 		}
 		w.added = nil
-		w.running = len(vigils) > 0
+		if w.running = len(vigils) > 0; !w.running {
+			w.clock.Store(0)
+		}
 		w.mu.Unlock()
 		if len(vigils) == 0 {
 			return
@@ -86,13 +99,13 @@ func (v *vigil) tick() bool {
 	case waiting == 0:
 		v.idle += watchdogTick
 		return v.idle < restAfter || v.callArrivedAtRest()
-	case v.State() != Frozen:
+	case v.State() != Frozen && v.peer.policy.freezeTimeout > 0 && v.peer.binding.protocol.Probe != nil:
 		if v.silence += watchdogTick; v.silence > max(v.gap, min(max(2*v.Latency(), minSilence), maxSilence)) {
 			v.awaited, v.unanswered = v.probe(), 0
 		}
 	}
 	v.idle = 0
-	if v.State() >= Down {
+	if v.isSilent() {
 		v.raceReads()
 	}
 	return true

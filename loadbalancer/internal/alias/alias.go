@@ -19,17 +19,16 @@ type Table struct {
 // column is one index's equal part of the range. What lies above keep goes to other.
 type column struct{ keep, other uint32 }
 
+// Even returns a table of size indexes, at least one, that all have the given weight.
+func Even(size int, weight float64) Table {
+	return Table{size: uint64(size), total: float64(size) * weight}
+}
+
 // New returns a table of size indexes, at least one, with positive weights.
 func New(size int, weight func(int) float64) Table {
 	t := Table{size: uint64(size)}
-	first, even := weight(0), true
 	for i := range size {
-		w := weight(i)
-		t.total += w
-		even = even && w == first
-	}
-	if even {
-		return t
+		t.total += weight(i)
 	}
 	t.columns = make([]column, size)
 	heights := make([]float64, size)
@@ -53,8 +52,8 @@ func New(size int, weight func(int) float64) Table {
 	return t
 }
 
-// Even reports whether all weights are the same.
-func (t *Table) Even() bool { return t.columns == nil }
+// IsEven reports whether the table is from [Even].
+func (t *Table) IsEven() bool { return t.columns == nil }
 
 // Total returns the sum of the weights.
 func (t *Table) Total() float64 { return t.total }

@@ -10,25 +10,27 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // Conn is a connection that keeps the evidence.
 type Conn struct {
 	net.Conn
-	written atomic.Int64 // never less than what the kernel has taken
+	busy    sync.RWMutex // read-locked during I/O, so that Close can take stock without any
+	written atomic.Int64
 	// aborted records a reset. The kernel reports one only once, and from then on the socket looks as after a FIN.
 	aborted atomic.Bool
-	busy    sync.RWMutex // read-locked during I/O, so that a verdict can wait for its errors
+	closing atomic.Bool
 
 	closeOnce sync.Once
-	atFIN     atomic.Int64 // what the peer had acknowledged, or -1 if it sent no FIN
-	closed    atomic.Bool
+	received  atomic.Pointer[int64] // the most that the peer can have read; nil until Close
 }
 
-// Written returns the position in the stream at which the next write begins.
+// Written returns how many bytes have been written.
 func (c *Conn) Written() int64 { return c.written.Load() }
 
 // Read implements [net.Conn].
@@ -36,28 +38,29 @@ func (c *Conn) Read(p []byte) (int, error) {
 	c.busy.RLock()
 	defer c.busy.RUnlock()
 	n, err := c.Conn.Read(p)
-	c.note(err)
-	return n, err
+	return n, c.note(err)
 }
 
 // Write implements [net.Conn].
 func (c *Conn) Write(p []byte) (int, error) {
 	c.busy.RLock()
 	defer c.busy.RUnlock()
-	c.written.Add(int64(len(p)))
 	n, err := c.Conn.Write(p)
-	if n < len(p) {
-		c.written.Add(int64(n - len(p)))
-	}
-	c.note(err)
-	return n, err
+	c.written.Add(int64(n))
+	return n, c.note(err)
 }
 
-func (c *Conn) note(err error) {
-	// A reset that follows a FIN shows as a broken pipe.
-	if err != nil && err != io.EOF && !errors.Is(err, net.ErrClosed) && !errors.Is(err, syscall.EPIPE) {
+func (c *Conn) note(err error) error {
+	switch {
+	case err == nil || err == io.EOF || errors.Is(err, syscall.EPIPE): // which is a reset after a FIN
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		if c.closing.Load() {
+			return net.ErrClosed
+		}
+	default:
 		c.aborted.Store(true)
 	}
+	return err
 }
 
 // CloseWrite ends the sending side, as a proxy does for an upgraded connection.
@@ -72,12 +75,23 @@ func (c *Conn) CloseWrite() error {
 func (c *Conn) Close() error {
 	err := net.ErrClosed
 	c.closeOnce.Do(func() {
-		c.atFIN.Store(-1)
-		if late, ended := unacknowledgedAtEnd(c.Conn); ended {
-			c.atFIN.Store(c.written.Load() - late)
+		c.closing.Store(true)
+		tcp, isTCP := c.Conn.(*net.TCPConn)
+		if isTCP {
+			_ = tcp.SetDeadline(time.Unix(1, 0)) // ends all I/O, and leaves the socket to be asked
+		} else {
+			err = c.Conn.Close()
 		}
-		err = c.Conn.Close()
-		c.closed.Store(true)
+		c.busy.Lock()
+		defer c.busy.Unlock()
+		received := c.written.Load()
+		if isTCP {
+			if !c.aborted.Load() {
+				received -= unacknowledgedAtEnd(tcp)
+			}
+			err = tcp.Close()
+		}
+		c.received.Store(&received)
 	})
 	return err
 }
@@ -85,11 +99,6 @@ func (c *Conn) Close() error {
 // NeverReceived reports whether the connection is closed, and the peer provably
 // read nothing from the given position on.
 func (c *Conn) NeverReceived(from int64) bool {
-	if !c.closed.Load() {
-		return false
-	}
-	c.busy.Lock()
-	defer c.busy.Unlock()
-	atFIN := c.atFIN.Load()
-	return c.written.Load() <= from || atFIN >= 0 && atFIN <= from && !c.aborted.Load()
+	received := c.received.Load()
+	return received != nil && *received <= from
 }

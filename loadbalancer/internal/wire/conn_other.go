@@ -4,4 +4,4 @@ package wire
 
 import "net"
 
-func unacknowledgedAtEnd(net.Conn) (late int64, ended bool) { return 0, false }
+func unacknowledgedAtEnd(*net.TCPConn) int64 { return 0 }

@@ -50,7 +50,7 @@ func TestConfigErrors(t *testing.T) {
 	failsWith(t, err, "named.yaml: no such file")
 
 	for content, want := range map[string]string{
-		"\nregisty: local://":                      `named.yaml:2: unknown key "registy": the nearest valid key is "registry"`,
+		"\nregistr_y: local://":                    `named.yaml:2: unknown key "registr_y": the nearest valid key is "registry"`,
 		"\nlisten: localhost":                      "named.yaml:2: listen:",
 		"\nservice: pay/v2":                        `named.yaml:2: service: invalid registration: service name "pay/v2"`,
 		"\nweight: -1":                             "named.yaml:2: weight:",

@@ -65,6 +65,11 @@ func servesTLS(ctx context.Context, listener net.Listener, addr netip.AddrPort) 
 	case reflect.TypeOf(tls.NewListener(nil, nil)):
 		return true
 	}
+	return answersTLS(ctx, addr)
+}
+
+// answersTLS asks a server of this process, by beginning a handshake.
+func answersTLS(ctx context.Context, addr netip.AddrPort) bool {
 	if addr.Addr().Unmap().IsUnspecified() {
 		addr = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), addr.Port())
 	}

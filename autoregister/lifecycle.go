@@ -43,6 +43,7 @@ func (a *AutoServiceRegistration) Start(ctx context.Context) error {
 
 func (a *AutoServiceRegistration) start(ctx context.Context) error {
 	if a.identity.Service == "" || !a.config.Registers() {
+		a.log.Info("not registering, as there is no service in the config or register is false")
 		a.followReadiness(ctx)
 		return nil
 	}

@@ -42,6 +42,10 @@ func (a *AutoServiceRegistration) bind(ctx context.Context, servers []Server) (r
 		if err != nil {
 			return binding, err
 		}
+		if i > 0 && endpoint.Secure != binding.Secure && a.identity.Advertise.Secure == nil {
+			return binding, fmt.Errorf("%w: one server serves TLS and another does not, but an instance is secure on all its ports or on none: "+
+				"give both the same, or set advertise.secure", registration.ErrInvalid)
+		}
 		if endpoint.PortName != "" {
 			binding.Ports[endpoint.PortName] = int(endpoint.Addr.Port())
 		}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/rollcall/rollcall/registration" //nolint:revive // The tables read better.
+	. "github.com/rollcall/rollcall/registration"
 )
 
 type (

@@ -39,7 +39,7 @@ func text(res *http.Response, err error) string {
 }
 
 func post(client *rollcall.Client, url string) string {
-	return text(client.Post(url, "text/plain", strings.NewReader("body"))) //nolint:bodyclose // text closes it.
+	return text(client.Post(url, "text/plain", strings.NewReader("body")))
 }
 
 func TestIgnoresTheEnvironment(t *testing.T) {

@@ -21,7 +21,8 @@ func View(source registry.Discovery, monitor *health.Monitor, log *slog.Logger) 
 		defer cancel()
 
 		var latest registry.Snapshot
-		for open := true; ; {
+		var open bool
+		for {
 			select {
 			case latest, open = <-updates:
 				if !open {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Deferred, as a field, takes the keys that its struct does not have. It keeps
+// Deferred is a field that takes the keys that its struct does not have. It keeps
 // them, with their origins, until the type that they are meant for is known.
 type Deferred struct {
 	origin    string   // where the struct's own keys were last written

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -60,7 +61,7 @@ func parseYAML(data []byte, origin func(line int) string) (node, error) {
 		if err := parser.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return node{}, err
+			return node{}, explain(err, data)
 		}
 		next, err := (&converter{origin: origin}).convert(document.Content[0], 0)
 		switch {
@@ -72,6 +73,22 @@ func parseYAML(data []byte, origin func(line int) string) (node, error) {
 			return node{}, fmt.Errorf("line %d: a second document starts here, and only one is read", document.Line)
 		}
 	}
+}
+
+// pasteSlips are what editors and web pages leave in YAML, which the parser's messages do not name.
+var pasteSlips = [...]struct{ pattern, advice string }{
+	{`(?m)^ *\t`, "is indented with a tab: use spaces"},
+	{"(?m)^```", "is a Markdown fence: remove it"},
+	{`\x{A0}`, "has a non-breaking space: type a plain one"},
+}
+
+func explain(syntaxErr error, data []byte) error {
+	for _, slip := range pasteSlips {
+		if at := regexp.MustCompile(slip.pattern).FindIndex(data); at != nil {
+			return fmt.Errorf("%w (line %d %s)", syntaxErr, bytes.Count(data[:at[0]], []byte("\n"))+1, slip.advice)
+		}
+	}
+	return syntaxErr
 }
 
 type converter struct {
@@ -116,6 +133,9 @@ func (c *converter) addEntries(to *node, from *yaml.Node, depth int) error {
 		key := from.Content[i]
 		if key.Kind != yaml.ScalarNode {
 			return fmt.Errorf("line %d: a key must be text (is this a template that was not filled in?)", key.Line)
+		}
+		if strings.ContainsRune(key.Value, '\u00a0') {
+			return fmt.Errorf("line %d: a key has a non-breaking space: type a plain one", key.Line)
 		}
 		if first, repeated := lines[key.Value]; repeated {
 			return fmt.Errorf("line %d: key %q was already set on line %d", key.Line, key.Value, first)

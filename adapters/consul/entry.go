@@ -81,7 +81,7 @@ func (e *entry) hasAgent() bool {
 			return true
 		}
 	}
-	return false
+	return e.isOurs()
 }
 
 // belongsTo keeps apart two Rollcall services whose names Spring would spell alike.

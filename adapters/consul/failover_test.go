@@ -1,6 +1,7 @@
 package consul_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -80,6 +81,8 @@ func TestLossOfAnAgentIsABreak(t *testing.T) {
 	leaver := started(t, server.URLVia(cluster.Nodes[1].Addr, server.Addr), instanceOf("leaver", 1))
 	storedOn(t, server, "leaver", "node1")
 
+	// Within 3 s of joining, an agent writes all that it has to the catalog, even if it is leaving by then.
+	time.Sleep(4 * time.Second)
 	put(t, cluster.Nodes[2], "agent/leave", "")
 	watchers[1].keeps("left-1")
 	if entries, err := stored(t, server, "left"); err != nil || len(entries) > 0 {
@@ -173,10 +176,15 @@ func TestServersLoseWhatTheAgentHas(t *testing.T) {
 	instance := instanceOf("pay", 1)
 	writer := writerOf(t, agent.URL())
 	must(t, writer.Put(bounded(t), instance))
-	put(t, server, "catalog/deregister", `{"Node":"node1","ServiceID":"pay-1"}`)
-	if err := writer.Hold(bounded(t), instance); err == nil || !strings.Contains(err.Error(), "servers have lost") {
-		t.Fatalf("Hold gave %v", err)
-	}
+	eventually(t, func() error { // A new agent may happen to sync first.
+		put(t, server, "catalog/deregister", `{"Node":"node1","ServiceID":"pay-1"}`)
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		if err := writer.Hold(ctx, instance); !strings.Contains(fmt.Sprint(err), "servers have lost") {
+			return fmt.Errorf("Hold gave %w", err)
+		}
+		return nil
+	})
 
 	started(t, agent.URL(), instance)
 	w := watch(t, open(t, agent.URL()), "pay")

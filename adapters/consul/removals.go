@@ -11,32 +11,40 @@ import (
 // nodesToVerify bounds the requests that one change costs. A wipe shows on any node.
 const nodesToVerify = 3
 
-var errMissed = errors.New("instances went missing after an agent had failed")
+var (
+	errMissed = errors.New("instances went missing after an agent had failed")
+	// errInDoubt marks a break that concerns some instances, while the registry as a whole works.
+	errInDoubt = errors.New("instances that may still be serving are no longer listed")
+)
 
 // checkRemovals returns an error if instances are missing from the new list through
-// Consul's doing and not their own: an outage that this watch did not see, or the
-// loss of the agent that held them. They may well be serving still.
+// Consul's doing and not their own: an outage, or the loss of the agent that held them.
 func (w *watch) checkRemovals(ctx context.Context, listed listing) error {
-	suspects := map[node]bool{}
+	missing, suspects := map[identity]bool{}, map[node]bool{}
 	for who, e := range w.listed {
-		if listed[who] != nil {
-			continue
-		}
-		if w.agents.failures.Load() != w.failures {
-			return errMissed
-		}
-		if e.hasAgent() {
-			suspects[e.Node] = true
+		if listed[who] == nil {
+			missing[who] = true
+			if e.hasAgent() {
+				suspects[e.Node] = true
+			}
 		}
 	}
-	if len(suspects) == 0 {
+	if len(missing) == 0 {
 		return nil
 	}
+	if w.agents.failures.Load() != w.failures {
+		return errMissed
+	}
+	resyncing := w.resyncing()
 	for _, got := range w.answers {
 		for i := range got.entries {
 			e := &got.entries[i]
 			if suspects[e.Node] && e.health() == agentGone {
-				return fmt.Errorf("the agent on node %q has failed", e.Node.Node)
+				return fmt.Errorf("%w: the agent on node %q has failed", errInDoubt, e.Node.Node)
+			}
+			// A catalog that restarts first shows the checks as they were, and only then as they are.
+			if resyncing && missing[e.identity()] {
+				return fmt.Errorf("%w: their checks lapsed in the outage", errInDoubt)
 			}
 			delete(suspects, e.Node)
 		}
@@ -63,7 +71,7 @@ func (w *watch) verify(ctx context.Context, known node) error {
 		return err
 	})
 	if err == nil && !slices.Contains(nodes, known) {
-		return fmt.Errorf("node %q has left the catalog, or joined it anew", known.Node)
+		return fmt.Errorf("%w: node %q has left the catalog, or joined it anew", errInDoubt, known.Node)
 	}
 	return err
 }

@@ -228,3 +228,40 @@ func TestOperatorReachesTheHoldersOwnAddress(t *testing.T) {
 		t.Errorf("maintenance was set %d times", marked.Load())
 	}
 }
+
+// After a restart the catalog shows a check as passing, until the agent says that it expired.
+func TestExpiryIsAFactExceptAfterAnOutage(t *testing.T) {
+	t.Parallel()
+	var down atomic.Bool
+	var living atomic.Int32
+	living.Store(3)
+	w := watch(t, open(t, scripted(t, func(w http.ResponseWriter, _ *http.Request) {
+		if down.Load() {
+			http.Error(w, "No cluster leader", http.StatusInternalServerError)
+			return
+		}
+		var entries []string
+		for n := range int32(3) {
+			check := `"Status":"passing"`
+			if n >= living.Load() {
+				check = `"Status":"critical","Output":"TTL expired"`
+			}
+			entries = append(entries, fmt.Sprintf(
+				`{"Service":{"ID":"pay-%d","Service":"pay","Address":"127.0.1.%[1]d","Port":8080},"Checks":[{"ServiceID":"pay-%[1]d",%s}]}`, n+1, check))
+		}
+		fmt.Fprintf(w, "[%s]", strings.Join(entries, ","))
+	})), "pay")
+	first, second := instanceOf("pay", 1), instanceOf("pay", 2)
+	w.sees(first, second, instanceOf("pay", 3))
+	living.Store(2)
+	w.always = func(s registry.Snapshot) bool { return !s.Kept("pay-3") }
+	w.sees(first, second)
+
+	w.always = allUp(2)
+	down.Store(true)
+	w.until("the outage", func(s registry.Snapshot) bool { return s.Err != nil })
+	down.Store(false)
+	w.sees(first, second)
+	living.Store(1)
+	w.keeps("pay-2")
+}

@@ -47,7 +47,7 @@ type watch struct {
 func (d *driver) Watch(ctx context.Context, service string, sink registry.Sink) error {
 	w := &watch{driver: d, service: service, sink: sink}
 	err := w.run(ctx)
-	if !errors.Is(context.Cause(ctx), context.Canceled) && !isRefusal(err) {
+	if !errors.Is(context.Cause(ctx), context.Canceled) && !isRefusal(err) && !errors.Is(err, errInDoubt) {
 		d.lastBreak.Store(new(time.Now()))
 	}
 	return err
@@ -154,10 +154,12 @@ func (w *watch) update(ctx context.Context, at int, next func(context.Context) (
 	return got, nil
 }
 
-func (w *watch) listing() listing {
-	broke := w.lastBreak.Load()
-	return listingOf(w.service, w.answers, broke != nil && time.Since(*broke) < resyncTime)
+func (d *driver) resyncing() bool {
+	broke := d.lastBreak.Load()
+	return broke != nil && time.Since(*broke) < resyncTime
 }
+
+func (w *watch) listing() listing { return listingOf(w.service, w.answers, w.resyncing()) }
 
 func (w *watch) publish(listed listing) {
 	w.listed, w.failures = listed, w.agents.failures.Load()

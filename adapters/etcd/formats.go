@@ -45,7 +45,7 @@ type endpoint struct {
 	Metadata json.RawMessage
 }
 
-// encodeEndpoint leaves Metadata null: etcd's resolver has passed it on to gRPC,
+// encodeEndpoint leaves Metadata null: older releases of etcd's resolver pass it on to gRPC,
 // which compares it with == and panics on a JSON object.
 func encodeEndpoint(i registration.Instance) ([]byte, error) {
 	return json.Marshal(endpoint{Addr: i.AddrOf(registration.PortGRPC)})

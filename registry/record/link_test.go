@@ -1,0 +1,72 @@
+package record_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/record"
+)
+
+func TestRefusedLoginsAreFew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var logins atomic.Int64
+		link := record.NewLink([]string{"a", "b", "c"}, func(context.Context, *record.Session, string) (string, error) {
+			logins.Add(1)
+			return "", registry.ErrDenied
+		})
+		defer link.Close()
+		var watches sync.WaitGroup
+		began := time.Now()
+		for n := range 500 {
+			watches.Go(func() {
+				time.Sleep(time.Duration(n) * 4 * time.Millisecond)
+				if err := link.Use(t.Context(), nil); !errors.Is(err, registry.ErrDenied) {
+					t.Errorf("got %v, want ErrDenied", err)
+				}
+			})
+		}
+		watches.Wait()
+		if logins.Load() > 10 {
+			t.Errorf("500 watches made %d logins in %v", logins.Load(), time.Since(began))
+		}
+	})
+}
+
+func TestCallMovesFromAServerThatFallsSilent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var first string
+		call := func(ctx context.Context, server string) error {
+			if server == first {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		var sessions []*record.Session
+		link := record.NewLink([]string{"a", "b"}, func(_ context.Context, session *record.Session, server string) (string, error) {
+			if sessions = append(sessions, session); first == "" {
+				first = server
+			}
+			session.Probe(time.Second, func(ctx context.Context) error { return call(ctx, server) })
+			return server, nil
+		})
+		defer link.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+		defer cancel()
+		if err := link.Do(ctx, call); err != nil {
+			t.Fatal(err)
+		}
+		if sessions[0].Recovering() || !sessions[1].Recovering() {
+			t.Error("only the second session follows an outage")
+		}
+		time.Sleep(10 * time.Second)
+		if sessions[1].Recovering() {
+			t.Error("the recovery never ends")
+		}
+	})
+}

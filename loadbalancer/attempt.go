@@ -48,6 +48,8 @@ type Result struct {
 	Err error
 	// Leaving is the answer's drain mark, if it has one.
 	Leaving string
+	// Untimed keeps the attempt out of the instance's latency, as for a stream, which waits on its own terms.
+	Untimed bool
 }
 
 // Attempt is one try of a call on one endpoint. It is not safe for concurrent use.
@@ -107,7 +109,7 @@ func (a *Attempt) Report(result Result) {
 	if a.timed || b.watchdog.roughNow()-a.began > 3*watchdogTick/2 {
 		now := b.now()
 		// A quick failure must not pass for speed, but a slow one is slowness too.
-		if took = now - a.began; result.Outcome == Answered || !result.Outcome.notSent() && took > cmp.Or(e.Latency(), sparseGap) {
+		if took = now - a.began; !result.Untimed && (result.Outcome == Answered || !result.Outcome.notSent() && took > cmp.Or(e.Latency(), sparseGap)) {
 			e.latency.add(took, now, e.peer.policy.strategyName == PeakEWMA)
 		}
 	}

@@ -36,7 +36,9 @@ type Config struct {
 
 	// Listen is the address of the server that [HTTPServer] runs; ":8080" if empty.
 	Listen string `yaml:"listen"`
-	// ListenTLS makes that server serve TLS.
+	// ListenGRPC is the address of the server that package rollcallgrpc runs: see [Config.GRPCAddress].
+	ListenGRPC string `yaml:"listen_grpc"`
+	// ListenTLS makes those servers serve TLS.
 	ListenTLS ServerTLS `yaml:"listen_tls"`
 
 	// Services holds the settings for single peers, by service ID. A peer needs none.
@@ -76,6 +78,9 @@ type DiscoveryConfig struct {
 func (c Config) Validate() error {
 	if _, err := c.listenAddress(); err != nil {
 		return fmt.Errorf("listen: %w", err)
+	}
+	if _, err := parseListen(cmp.Or(c.ListenGRPC, "0")); err != nil {
+		return fmt.Errorf("listen_grpc: %w", err)
 	}
 	return c.balancer().Validate()
 }

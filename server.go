@@ -28,12 +28,12 @@ type ServerTLS struct {
 
 // Validate checks that the files can be loaded.
 func (t ServerTLS) Validate() error {
-	_, err := t.load()
+	_, err := t.Load()
 	return err
 }
 
-// load returns nil for a plain server.
-func (t ServerTLS) load() (*tls.Config, error) {
+// Load reads the files and returns the settings for crypto/tls, or nil for a plain server.
+func (t ServerTLS) Load() (*tls.Config, error) {
 	if t == (ServerTLS{}) {
 		return nil, nil
 	}
@@ -53,8 +53,19 @@ func (t ServerTLS) load() (*tls.Config, error) {
 	return settings, nil
 }
 
-func (c Config) listenAddress() (string, error) {
-	address := cmp.Or(c.Listen, ":8080")
+func (c Config) listenAddress() (string, error) { return parseListen(cmp.Or(c.Listen, ":8080")) }
+
+// GRPCAddress returns where a gRPC server listens: on ListenGRPC, else on Listen if
+// it is the process's only server, else on Java's usual port, 9090.
+func (c Config) GRPCAddress(alone bool) string {
+	if !alone {
+		c.Listen = ""
+	}
+	address, _ := parseListen(cmp.Or(c.ListenGRPC, c.Listen, ":9090")) // Validate checks both.
+	return address
+}
+
+func parseListen(address string) (string, error) {
 	if _, err := strconv.ParseUint(address, 10, 16); err == nil {
 		return ":" + address, nil
 	}
@@ -65,12 +76,15 @@ func (c Config) listenAddress() (string, error) {
 	return address, nil
 }
 
+// Config returns the node's config. Its maps are shared, and must not be modified.
+func (n *Node) Config() Config { return n.config }
+
 // Server returns a server for the handler on the configured address, for [Node.Serve].
 // It limits how long a request's head may take, and not its body or its response,
 // which may be streams.
 func (n *Node) Server(handler http.Handler) (*http.Server, error) {
 	address, _ := n.config.listenAddress() // New has checked it.
-	settings, err := n.config.ListenTLS.load()
+	settings, err := n.config.ListenTLS.Load()
 	if err != nil {
 		return nil, fmt.Errorf("listen_tls: %w", err)
 	}
@@ -92,9 +106,21 @@ func (n *Node) Server(handler http.Handler) (*http.Server, error) {
 // a TLSConfig serves TLS.
 func (n *Node) Serve(ctx context.Context, server *http.Server) error {
 	n.Watch(server)
+	return n.Run(ctx, func(ctx context.Context, failed func()) (func(context.Context) error, error) {
+		running, err := startServer(ctx, server, failed)
+		if err != nil {
+			return nil, err
+		}
+		return running.stop, nil
+	})
+}
+
+// Run is [Node.Serve] for a server of any kind. Its start returns once the port is
+// bound and the node has been told of it, and calls failed if the server ends by itself.
+func (n *Node) Run(ctx context.Context, start func(ctx context.Context, failed func()) (stop func(context.Context) error, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	running, err := startServer(ctx, server, cancel)
+	stop, err := start(ctx, cancel)
 	if err == nil {
 		if err = n.Start(ctx); err == nil {
 			<-ctx.Done()
@@ -103,8 +129,8 @@ func (n *Node) Serve(ctx context.Context, server *http.Server) error {
 
 	stopping, stopped := context.WithTimeout(context.WithoutCancel(ctx), n.config.Auto.Drain.StopTimeout())
 	defer stopped()
-	if running != nil {
-		err = errors.Join(err, n.Leave(stopping), running.stop(stopping))
+	if stop != nil {
+		err = errors.Join(err, n.Leave(stopping), stop(stopping))
 	}
 	return errors.Join(err, n.Close(stopping))
 }

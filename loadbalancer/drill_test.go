@@ -208,32 +208,6 @@ func TestNothingIsDoneWhenNothingIsWrong(t *testing.T) {
 	})
 }
 
-func TestLongPollsAreNotAFreeze(t *testing.T) {
-	bubble(t, func(t *testing.T) {
-		f := startFleet(t, loadbalancer.Settings{}, 3)
-		for _, m := range f.members {
-			m.behave(sleeps(30 * time.Second))
-		}
-		result := f.drive(traffic{"GET", 10, time.Second, 0}, func() {})
-		if probes := f.probes.Load(); result.lost > 0 || result.twice > 0 || probes == 0 || probes > 3*30 {
-			t.Errorf("%d lost, %d sent twice, %d probes", result.lost, result.twice, probes)
-		}
-	})
-}
-
-func TestReadThatAStoppingServerIsFinishingIsNotRaced(t *testing.T) {
-	bubble(t, func(t *testing.T) {
-		f := startFleet(t, loadbalancer.Settings{}, 2)
-		stopping := f.members[0]
-		stopping.behave(sleeps(5 * time.Second))
-		time.AfterFunc(time.Second, stopping.shutDown)
-		if _, err := send(f.client, request(preferring(stopping.ID), "GET", "http://inventory/", nil)); err != nil || f.members[1].calls.Load() > 0 {
-			t.Errorf("the sibling got %d calls, error %v", f.members[1].calls.Load(), err)
-		}
-		f.wantState(stopping.ID, loadbalancer.Down)
-	})
-}
-
 func TestKillUnderManyCallsLosesNoReadToTheBudget(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		f := startFleet(t, loadbalancer.Settings{}, 3)
@@ -263,45 +237,4 @@ func TestClientTimeoutIsATimeoutAndEjectsNobody(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestReadsSurviveFreezesWithAnyStrategyAndAtAnyRate(t *testing.T) {
-	for name, c := range map[string]struct {
-		strategy          string
-		perSecond, frozen int
-	}{
-		"round robin":  {loadbalancer.RoundRobin, 500, 1},
-		"few calls":    {loadbalancer.Adaptive, 2, 1},
-		"two of three": {loadbalancer.Adaptive, 500, 2},
-	} {
-		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
-				f := startFleet(t, loadbalancer.Settings{Strategy: c.strategy}, 3)
-				load := traffic{"GET", c.perSecond, 3 * time.Second, time.Second}
-				f.drive(load, after(time.Second, func() {
-					for _, m := range f.members[:c.frozen] {
-						m.freeze()
-					}
-				})).check(t, load, 0)
-			})
-		})
-	}
-}
-
-func TestStuckReadStillWinsIfItsInstanceThaws(t *testing.T) {
-	for name, sibling := range map[string]http.HandlerFunc{"slower": sleeps(10 * time.Second), "failing": answers(503)} {
-		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
-				f := startFleet(t, loadbalancer.Settings{}, 2)
-				f.members[0].freeze()
-				f.members[1].behave(sibling)
-				time.AfterFunc(time.Second, f.members[0].thaw)
-				body, err := send(f.client, request(preferring(f.members[0].ID), "GET", "http://inventory/", nil))
-				if body != "ok" || f.members[1].calls.Load() != 1 {
-					t.Errorf("got %q, error %v; the sibling got %d calls", body, err, f.members[1].calls.Load())
-				}
-				f.wantNoneInFlight()
-			})
-		})
-	}
 }

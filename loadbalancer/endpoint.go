@@ -51,12 +51,13 @@ type Endpoint struct {
 	answered [2]atomic.Uint32 // the count of answers at the last two idle checks
 	link     atomic.Pointer[Link]
 
+	probing atomic.Pointer[probe] // the one under way
+
 	linkMu sync.Mutex // orders writers of link
 
 	mu       sync.Mutex
 	ejection *ejection // nil until the first
-	probing  *probe
-	reads    *flight // a list of the waiting calls that may be raced
+	reads    *flight   // a list of the waiting calls that may be raced
 }
 
 func newEndpoint(p *peer, instance *registration.Instance, cold bool) *Endpoint {
@@ -164,15 +165,15 @@ func (e *Endpoint) retire() {
 	e.releaseIfRetired()
 }
 
-// releaseIfRetired closes the link of an unlisted endpoint after its last call. A
-// call that picked it just too late opens another link, and closes that.
+// releaseIfRetired closes the link of an unlisted endpoint after its last call or probe.
+// A call that picked it just too late opens another link, and closes that.
 func (e *Endpoint) releaseIfRetired() {
 	if !e.retired.Load() {
 		return
 	}
 	e.linkMu.Lock()
 	link := e.link.Swap(nil)
-	if link != nil && e.InFlight() > 0 {
+	if link != nil && (e.InFlight() > 0 || e.probing.Load() != nil) {
 		e.link.Store(link)
 		link = nil
 	}

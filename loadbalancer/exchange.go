@@ -77,7 +77,7 @@ func (x *exchange) Send(ctx context.Context, attempt *Attempt, header map[string
 	if sender == nil {
 		sender = e.Link().(*httpLink).transportFor(&a.out)
 	}
-	res, err := sender.RoundTrip(&a.out)
+	res, err := sender.RoundTrip(&a.out) //nolint:bodyclose // It goes out in the result.
 	if err != nil {
 		return Result{Outcome: x.outcomeOfError(ctx, &a.out, err, proof), Err: err}
 	}

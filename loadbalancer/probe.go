@@ -24,13 +24,13 @@ type probe struct {
 func (e *Endpoint) probe() *probe {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.probing != nil {
-		return e.probing
+	if running := e.probing.Load(); running != nil {
+		return running
 	}
 	started := &probe{done: make(chan struct{})}
-	if e.peer.balancer.spawn(func() { e.runProbe(started) }) {
-		e.probing = started
-	} else {
+	e.probing.Store(started)
+	if !e.peer.balancer.spawn(func() { e.runProbe(started) }) {
+		e.probing.Store(nil)
 		close(started.done)
 	}
 	return started
@@ -48,9 +48,7 @@ func (e *Endpoint) runProbe(running *probe) {
 	case ctx.Err() == nil && e.State() != Frozen:
 		e.eject(Down, began, err.Error())
 	}
-	e.mu.Lock()
-	e.probing = nil
-	e.mu.Unlock()
+	e.probing.Store(nil)
 	close(running.done)
 	e.releaseIfRetired()
 }

@@ -176,7 +176,7 @@ func TestWhatIsRetried(t *testing.T) {
 }
 
 func TestAnswerOutranksALaterFailureToConnect(t *testing.T) {
-	busy := serve(t, "a", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "busy", 503) })
+	busy := serve(t, "a", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "busy", http.StatusServiceUnavailable) })
 	if body, err := get(startInOrder(t, loadbalancer.Settings{}, busy, refusing(t, "b")).Client(), "http://inventory/"); body != "busy\n" {
 		t.Errorf("got %q, error %v", body, err)
 	}

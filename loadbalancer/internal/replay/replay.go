@@ -44,7 +44,7 @@ func (b *Body) Whole() bool {
 func (b *Body) Failed() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.end != nil && b.end != io.EOF && !b.closed
+	return b.end != nil && !errors.Is(b.end, io.EOF) && !b.closed
 }
 
 // Open returns a reader from the beginning. It has the form of an HTTP request's GetBody.

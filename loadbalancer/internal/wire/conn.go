@@ -52,7 +52,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 
 func (c *Conn) note(err error) error {
 	switch {
-	case err == nil || err == io.EOF || errors.Is(err, syscall.EPIPE): // which is a reset after a FIN
+	case err == nil || errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE): // which is a reset after a FIN
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		if c.closing.Load() {
 			return net.ErrClosed

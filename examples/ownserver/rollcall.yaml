@@ -1,0 +1,2 @@
+service: greeter
+registry: local://

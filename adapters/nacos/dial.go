@@ -76,7 +76,7 @@ func (d *dialer) diagnose(ctx context.Context, to server, err error) error {
 	if refusalOf(err).code == 0 && !errors.Is(err, errUnknownConnection) {
 		if _, probe := d.web.send(ctx, to, endpoint{http.MethodGet, "/"}, nil, ""); probe == nil || refusalOf(probe).code != 0 {
 			return fmt.Errorf("%s answers HTTP, but its gRPC port %s does not work: "+
-				"open that port too, or set grpc_port (Nacos 1.x has none): %w", to.http, to.grpc, err)
+				"open that port too, or correct grpc_port or tls (Nacos 1.x has no such port): %w", to.http, to.grpc, err)
 		}
 	}
 	return fmt.Errorf("%s (gRPC at %s): %w", to.http, to.grpc, err)

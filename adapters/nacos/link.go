@@ -73,10 +73,7 @@ func (l *link) attempt() *attempt {
 
 // run dials, and then owns the session until it ends.
 func (l *link) run(a *attempt, wait time.Duration) {
-	select {
-	case <-time.After(wait):
-	case <-l.life.Done():
-	}
+	_ = pause(l.life, wait) // If that has ended, the dial fails.
 	a.session, a.err = l.dialer.dial(l.life)
 	a.finished = time.Now()
 	close(a.done)

@@ -55,8 +55,8 @@ func (a *account) use(ctx context.Context, s *session, call func(token string) e
 	}
 	fresh, err := a.replace(ctx, s, token)
 	if err != nil {
-		if ctx.Err() == nil && !errors.Is(err, registry.ErrDenied) && len(s.dialer.servers) > 1 {
-			s.fail(err) // Another server's HTTP port may work.
+		if ctx.Err() == nil && !errors.Is(err, registry.ErrDenied) {
+			s.leaveForAnother(err)
 		}
 		return fmt.Errorf("%w as %q: %w", errLogin, a.username, err)
 	}

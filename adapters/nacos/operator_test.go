@@ -131,11 +131,7 @@ func grayNeverPassesForStable(s *scene) {
 	}
 	must(s.T, <-registered)
 	w.sees(gray)
-	for _, snapshot := range w.history()[before:] {
-		if slices.ContainsFunc(snapshot.Instances(), func(i registration.Instance) bool { return !i.Equal(gray) }) {
-			s.Errorf("a caller saw the gray instance as %+v", snapshot.Instances())
-		}
-	}
+	w.sawOnly(before, gray)
 }
 
 func liveChangeAfterAnEdit(s *scene) {

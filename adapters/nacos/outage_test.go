@@ -23,6 +23,7 @@ func TestOutages(t *testing.T) {
 		"DownAtStart":         downAtStart,
 		"SilentAtStart":       silentAtStart,
 		"OnlyTheHTTPPortOpen": onlyTheHTTPPortOpen,
+		"DownWithoutHTTP":     downWithoutHTTP,
 	})
 	t.Run("GracefulShutdown", func(t *testing.T) { gracefulShutdown(newScene(t, server)) })
 }
@@ -109,6 +110,16 @@ func onlyTheHTTPPortOpen(s *scene) {
 	_, port, _ := net.SplitHostPort(closed)
 	_, err := s.open(s.URL()+"?grpc_port="+port).List(s.ctx(), s.service)
 	says(s.T, err, s.Addr+" answers HTTP", "gRPC port "+closed, "grpc_port")
+}
+
+func downWithoutHTTP(s *scene) {
+	web, instance := testserver.NewProxy(s.T, s.Addr), s.instance(1)
+	owner, java := s.open(fmt.Sprintf("%s?grpc_port=%d", s.URLVia(web.Addr), s.grpcPort)), s.spring()
+	must(s.T, owner.Register(s.ctx(), instance))
+	java.calls(instance)
+	web.Blackhole()
+	must(s.T, owner.SetStatus(s.ctx(), instance, registration.StatusDown))
+	java.calls()
 }
 
 func gracefulShutdown(s *scene) {

@@ -28,11 +28,14 @@ type claim struct {
 	session *session // that the last Put used
 	listed  *record  // what that session holds; nil for nothing
 
+	notedWeights [2]float64 // as last logged
+
 	// On Alibaba's server:
 	instance registration.Instance // as last put
 	stamp    stamp
 	checked  metadata // the last that read back unchanged
 	admitted bool     // it has been through its trial
+	away     bool     // it has left the list until it changes
 
 	// On r-nacos:
 	marks marks // to restore, while the instance has no record
@@ -76,7 +79,7 @@ func (d *driver) Remove(ctx context.Context, instance registration.Instance) err
 	c := d.claim(instance)
 	defer d.release(instance, c)
 	if c.listed != nil && c.session.rNacos && c.session.life.Err() == nil {
-		c.saveMarks(ctx)
+		c.saveMarks(ctx, *c.listed)
 	}
 	return c.withdraw(ctx)
 }
@@ -87,6 +90,13 @@ func (c *claim) register(ctx context.Context, r record) error {
 		c.listed = &r
 	}
 	return err
+}
+
+func (c *claim) noteWeight(shown, own float64) {
+	if !sameWeight(shown, own) && c.notedWeights != [2]float64{shown, own} {
+		c.notedWeights = [2]float64{shown, own}
+		c.log.Info("the weight from an operator's edit in Nacos stands in place of the instance's own", "weight", shown, "own", own)
+	}
 }
 
 // withdraw removes the record, if need be by ending the session.

@@ -25,10 +25,13 @@ const echoTime = 1500 * time.Millisecond
 func (c *claim) putOnAlibaba(ctx context.Context, instance registration.Instance, want record) error {
 	repair := instance.Equal(c.instance)
 	if !repair {
-		c.instance = instance
+		c.instance, c.away = instance, false
 		c.stamp = stamp{max(time.Now().UnixMicro(), c.stamp.written+1), instance.Status.String()}
 	}
 	want.InstanceID = c.stamp.instanceID(instance.ID)
+	if c.away {
+		return nil
+	}
 	if repair && c.admitted {
 		return c.register(ctx, want) // After an outage the server has enough to do.
 	}
@@ -47,6 +50,9 @@ func (c *claim) putOnAlibaba(ctx context.Context, instance registration.Instance
 			return err
 		}
 		c.admitted = true
+		if c.away {
+			return nil
+		}
 		if c.checked == nil { // It is hidden, so there is no echo to wait for.
 			return c.register(ctx, want)
 		}
@@ -92,6 +98,7 @@ func (c *claim) supervise(ctx context.Context) error {
 
 // review acts on how callers see the record.
 func (c *claim) review(ctx context.Context, f *feed, shown record) error {
+	c.noteWeight(shown.Weight, c.listed.Weight)
 	if !maps.Equal(c.listed.Metadata, c.checked) {
 		if err := c.uncover(ctx, f, shown); err != nil {
 			if ctx.Err() == nil && c.session.life.Err() == nil {
@@ -104,6 +111,7 @@ func (c *claim) review(ctx context.Context, f *feed, shown record) error {
 	}
 	if shown.Healthy && !c.listed.Healthy && c.instance.Status != registration.StatusUp {
 		c.log.Info("leaving the list while not up: past its protection threshold, Nacos shows the instance as healthy")
+		c.away = true
 		return c.withdraw(ctx)
 	}
 	return nil

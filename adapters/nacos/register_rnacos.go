@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"time"
 
 	"github.com/rollcall/rollcall/registration"
@@ -42,19 +40,25 @@ func hidden(r record) record {
 }
 
 func (c *claim) putOnRNacos(ctx context.Context, want record) error {
-	stored, exists, err := c.readMarks(ctx, want)
-	if err != nil {
-		return err
-	}
 	if !want.Healthy {
-		if exists && c.listed == nil { // Only a record's own connection can remove it.
-			err = c.register(ctx, hidden(want))
+		c.saveMarks(ctx, want)
+		// An earlier connection's record may linger, and must be taken over before it can be removed.
+		if err := c.register(ctx, hidden(want)); err != nil {
+			return err
 		}
-		return errors.Join(err, c.withdraw(ctx))
+		return c.withdraw(ctx)
 	}
 
+	stored, exists, err := c.readMarks(ctx, want)
+	if err != nil {
+		if refusalOf(err).code == 0 && !isLoginFailure(err) && !errors.Is(err, context.Canceled) {
+			c.session.leaveForAnother(err)
+		}
+		return err
+	}
 	want.Enabled = !c.marks.disabled
 	if c.marks.weighed {
+		c.noteWeight(c.marks.weight, want.Weight)
 		want.Weight = c.marks.weight
 	}
 	if exists {
@@ -83,52 +87,8 @@ func (c *claim) readMarks(ctx context.Context, at record) (stored record, exists
 }
 
 // saveMarks is readMarks ahead of a removal, which matters more and must not wait long.
-func (c *claim) saveMarks(ctx context.Context) {
+func (c *claim) saveMarks(ctx context.Context, at record) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _, _ = c.readMarks(ctx, *c.listed)
-}
-
-// create first tries the address with a hidden record, so that nobody sees a predecessor's metadata.
-func (c *claim) create(ctx context.Context, want record) error {
-	if err := c.register(ctx, hidden(want)); err != nil {
-		return err
-	}
-	stored, err := c.session.fetch(ctx, c.service, want)
-	if err == nil {
-		err = c.unstick(ctx, stored, hidden(want))
-	}
-	if err := errors.Join(err, c.withdraw(ctx)); err != nil {
-		return err
-	}
-	return c.register(ctx, want)
-}
-
-func (c *claim) update(ctx context.Context, stored, want record) error {
-	if want.Weight == 1 && stored.Weight != 1 {
-		want.Weight = float64(math.Nextafter32(1, 2)) // Removing the record to get a plain 1 would cost calls.
-	}
-	if err := c.unstick(ctx, stored, want); err != nil {
-		return err
-	}
-	return c.register(ctx, want)
-}
-
-// unstick replaces the metadata by an edit, which alone can, if it is not as wanted.
-func (c *claim) unstick(ctx context.Context, stored, want record) error {
-	if maps.Equal(stored.Metadata, want.Metadata) {
-		return nil
-	}
-	err := c.session.edit(ctx, c.service, want, want.Metadata)
-	if err == nil {
-		stored, err = c.session.fetch(ctx, c.service, want)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot replace the metadata that r-nacos keeps for this address: %w", err)
-	}
-	if difference := stored.Metadata.firstDifference(want.Metadata); difference != "" {
-		return errors.Join(fmt.Errorf("%w: %s: start r-nacos with RNACOS_NAMING_INSTANCE_METADATA_PERSISTENCE_ENABLE=false",
-			registration.ErrInvalid, difference), c.withdraw(ctx))
-	}
-	return nil
+	_, _, _ = c.readMarks(ctx, at)
 }

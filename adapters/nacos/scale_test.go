@@ -37,6 +37,7 @@ func manyServices(s *scene, n int) {
 }
 
 func TestManyServices(t *testing.T) {
+	t.Parallel()
 	manyServices(newScene(t, startReal(t, testserver.Options{})), 500)
 }
 

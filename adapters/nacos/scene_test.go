@@ -58,7 +58,7 @@ func together(t *testing.T, server target, cases map[string]func(*scene)) {
 }
 
 func (s *scene) ctx() context.Context {
-	ctx, cancel := context.WithTimeout(s.T.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	s.Cleanup(cancel)
 	return ctx
 }
@@ -96,7 +96,7 @@ type watcher struct {
 }
 
 func (s *scene) watch(client *registry.Registry, service string) *watcher {
-	updates, err := client.Watch(s.T.Context(), service)
+	updates, err := client.Watch(s.Context(), service)
 	must(s.T, err)
 	w := &watcher{t: s.T, snapshots: []registry.Snapshot{{}}}
 	go func() {
@@ -139,6 +139,16 @@ func (w *watcher) neverLost(n int) {
 	for _, snapshot := range history[slices.IndexFunc(history, func(s registry.Snapshot) bool { return len(up(s)) >= n }):] {
 		if len(up(snapshot)) < n {
 			w.t.Errorf("a caller saw only %+v", snapshot.Instances())
+		}
+	}
+}
+
+// sawOnly checks that the history, from an index on, has no other instance or version of it.
+func (w *watcher) sawOnly(from int, want registration.Instance) {
+	w.t.Helper()
+	for _, snapshot := range w.history()[from:] {
+		if slices.ContainsFunc(snapshot.Instances(), func(i registration.Instance) bool { return !i.Equal(want) }) {
+			w.t.Errorf("a caller saw %+v in place of %+v", snapshot.Instances(), want)
 		}
 	}
 }

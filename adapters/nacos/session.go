@@ -45,6 +45,13 @@ func (s *session) fail(cause error) {
 	}
 }
 
+// leaveForAnother gives up a server whose HTTP port fails, if there is a choice.
+func (s *session) leaveForAnother(cause error) {
+	if len(s.dialer.servers) > 1 {
+		s.fail(cause)
+	}
+}
+
 func (s *session) close() {
 	s.end(nil)
 	_ = s.conn.Close() // It fails only if called twice.

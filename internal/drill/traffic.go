@@ -1,0 +1,48 @@
+package drill
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// traffic is one caller in an open loop: calls begin on schedule, however the earlier ones fare.
+type traffic struct {
+	caller Caller
+	// stop begins no more calls and waits for those in flight. close also closes the caller.
+	stop, close func()
+}
+
+func (s *scene) call(spec CallerSpec) *traffic {
+	caller := s.Subject.Dial(s.t, spec)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		// At random, as turns could fall in step with a balancer's own.
+		mix := rand.New(rand.NewPCG(1, 1))
+		every(ctx, time.Second/time.Duration(s.Rate), func(late time.Duration) {
+			call := Call{s.Protocols[mix.IntN(len(s.Protocols))], s.Kinds[mix.IntN(len(s.Kinds))], s.tally.nextID(late)}
+			running.Go(func() {
+				ctx, cancel := context.WithTimeout(context.Background(), s.Deadline)
+				defer cancel()
+				began := time.Now()
+				s.tally.add(call, began, caller.Call(ctx, call))
+			})
+		})
+	})
+
+	tr := &traffic{caller: caller, stop: func() { cancel(); running.Wait() }}
+	tr.close = sync.OnceFunc(func() { tr.stop(); caller.Close() })
+	s.t.Cleanup(tr.close)
+	s.traffic = append(s.traffic, tr)
+	return tr
+}
+
+// every calls do once for each interval until ctx ends, and catches up when it is late.
+func every(ctx context.Context, interval time.Duration, do func(late time.Duration)) {
+	for due := time.Now(); ctx.Err() == nil; due = due.Add(interval) {
+		time.Sleep(time.Until(due))
+		do(time.Since(due))
+	}
+}

@@ -82,19 +82,19 @@ func bind(ctx context.Context, p plan, log *slog.Logger) (place, error) {
 // hosts returns the address to listen on and, if that differs, the one to advertise.
 func (p plan) hosts(ctx context.Context) (local, public netip.Addr, err error) {
 	if p.advertise.host != "" {
-		if public, err = resolveOne(ctx, p.advertise.host); err != nil {
+		if public, err = p.resolveOwn(ctx, p.advertise.host); err != nil {
 			return local, public, fmt.Errorf("advertise: %w", err)
 		}
 	}
 	switch {
 	case p.bind.host != "":
-		if local, err = resolveOne(ctx, p.bind.host); err != nil {
+		if local, err = p.resolveOwn(ctx, p.bind.host); err != nil {
 			return local, public, fmt.Errorf("bind: %w", err)
 		}
 	case p.loopback && public.IsValid():
 		local = public
 	case p.loopback:
-		local, err = resolveOne(ctx, p.seeds[0].host)
+		local, err = p.resolveOwn(ctx, p.seeds[0].host)
 	case public.IsValid(): // It may belong to a router rather than to this machine.
 		local = netip.IPv6Unspecified()
 	default:
@@ -210,12 +210,16 @@ func resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 }
 
-// resolveOne prefers IPv4.
-func resolveOne(ctx context.Context, host string) (netip.Addr, error) {
+// resolveOwn returns the address for a host of this member's own. It prefers IPv4.
+func (p plan) resolveOwn(ctx context.Context, host string) (netip.Addr, error) {
 	addrs, err := resolve(ctx, host)
 	if err != nil {
 		return netip.Addr{}, err
 	}
 	at := slices.IndexFunc(addrs, func(addr netip.Addr) bool { return addr.Unmap().Is4() })
-	return addrs[max(at, 0)].Unmap(), nil
+	addr := addrs[max(at, 0)].Unmap()
+	if addr.IsLoopback() && !p.loopback {
+		return addr, fmt.Errorf("%s stands for %s here, which other machines cannot reach: give an IP address", host, addr)
+	}
+	return addr, nil
 }

@@ -35,9 +35,9 @@ func (c *awakeClock) tick() { c.counted, c.lastTick = c.now(), time.Now() }
 type cause uint8
 
 const (
-	silent   cause = iota // its heartbeats or its link stopped
+	silent   cause = iota // it has stopped answering
 	reported              // another member has just found it dead
-	gone                  // its machine says that nothing of it listens
+	gone                  // its machine has closed or refused the link
 )
 
 // patience is how long the suspect has to answer. Silence gets longer than a pause of 500 ms.

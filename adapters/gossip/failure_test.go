@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rollcall/rollcall/adapters/gossip/internal/simnet"
@@ -19,7 +20,12 @@ func TestFailedMemberGoes(t *testing.T) {
 		inflict func(*sim, *process)
 		limit   time.Duration
 	}{
-		"killed, by its link":    {func(_ *sim, p *process) { p.kill() }, time.Second},
+		"killed, by its link": {func(_ *sim, p *process) { p.kill() }, time.Second},
+		"killed with its address": {func(s *sim, p *process) {
+			p.host.Close()
+			synctest.Wait()
+			s.network.Set(apart(p))
+		}, time.Second},
 		"frozen, by its silence": {func(_ *sim, p *process) { p.host.Freeze(time.Hour) }, 3 * time.Second},
 		"cut off":                {func(s *sim, p *process) { s.network.Set(apart(p)) }, 3 * time.Second},
 	}

@@ -64,7 +64,7 @@ func (h handler) LocalState(bool) []byte {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.wake()
-	message := wire.Message{Kind: wire.Sync, From: h.id, Flag: h.joined, Entries: make([]wire.Entry, 0, len(h.members))}
+	message := wire.Message{Kind: wire.Sync, From: h.id, Flag: h.ready.isSet(), Entries: make([]wire.Entry, 0, len(h.members))}
 	for _, m := range h.members {
 		message.Entries = append(message.Entries, m.brief())
 	}

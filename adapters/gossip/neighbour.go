@@ -19,8 +19,8 @@ const (
 	// watched is how many of the next members on the ring each one watches, whatever the cluster's size.
 	watched           = 2
 	heartbeatInterval = 200 * time.Millisecond
-	// phiThreshold is about 7 mean intervals. It can be low, as it only starts a check.
-	phiThreshold = 3
+	// phiThreshold is about 6 mean intervals. It can be low, as it only starts a check.
+	phiThreshold = 2.5
 	phiWindow    = 100
 	phiLongest   = 2 * time.Second
 
@@ -34,6 +34,7 @@ const (
 type neighbour struct {
 	beats    *phi.Window
 	nextPing time.Duration
+	awaited  bool // Only one answer to each round counts: a check's extra pings would lower the mean.
 	unlink   context.CancelFunc
 
 	digests           [2]uint64 // this side's and the neighbour's, at the last heartbeat
@@ -68,7 +69,7 @@ func (n *node) watchNeighbours() {
 			n.spawn(func() { n.holdLink(ctx, id) })
 		}
 		if now >= w.nextPing {
-			w.nextPing = now + heartbeatInterval - tickInterval/2
+			w.nextPing, w.awaited = now+heartbeatInterval-tickInterval/2, true
 			n.send(id, wire.Message{Kind: wire.Ping})
 		}
 		if w.beats.Phi(now) > phiThreshold {
@@ -80,9 +81,10 @@ func (n *node) watchNeighbours() {
 // heartbeat takes a neighbour's answer, and repairs what gossip has missed. n.mu is held.
 func (n *node) heartbeat(from wire.ID, digest uint64) {
 	w := n.neighbours[from]
-	if w == nil {
+	if w == nil || !w.awaited {
 		return
 	}
+	w.awaited = false
 	w.beats.Beat(n.clock.now())
 	if digests := [2]uint64{n.digest, digest}; digests != w.digests {
 		w.digests, w.stable = digests, 0
@@ -118,9 +120,14 @@ func (n *node) holdLink(ctx context.Context, id wire.ID) {
 		wasRefused = refused
 		if err == nil {
 			_ = link.SetDeadline(time.Time{}) // If it is closed, the read says so.
-			_, _ = io.Copy(io.Discard, link)
+			_, err = io.Copy(io.Discard, link)
 			link.Close()
-			raise(silent)
+			// A container's address vanishes with it, so there may be no refusal to wait for.
+			if err == nil || errors.Is(err, syscall.ECONNRESET) {
+				raise(gone)
+			} else {
+				raise(silent)
+			}
 			retry.Reset()
 		}
 		if !n.sleep(ctx, retry.NextBackOff()) {

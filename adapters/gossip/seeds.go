@@ -78,6 +78,9 @@ func (n *node) enter(ctx context.Context, seeds []netip.AddrPort) {
 		n.mu.Lock()
 		if n.joined || len(n.joining) == 0 || waited >= seedTimeout {
 			defer n.mu.Unlock()
+			if !n.joined && n.alive == 1 && n.denial == nil && ctx.Err() == nil {
+				n.log.Info("found no other gossip member yet, so this one starts alone", "address", n.id.Addr.String())
+			}
 			n.settle()
 			return
 		}

@@ -102,7 +102,7 @@ func (s *sim) form(size int, changes ...func(*plan)) (members []*process) {
 	for number := 1; number <= size; number++ {
 		members = append(members, s.start(number, changes...))
 		s.view(members[number-1])
-		time.Sleep(time.Millisecond) // so that their ages differ
+		time.Sleep(7 * time.Millisecond) // so that their ages differ, and their timers are out of step
 	}
 	s.agree(time.Minute, members...)
 	time.Sleep(3 * time.Second)
@@ -122,6 +122,7 @@ func (p *process) sized(version, size int) registration.Instance {
 
 func (p *process) kill() {
 	p.host.Close()
+	_ = p.node.stop() // at once, where Close would spend time on farewells
 	p.Close(context.Background())
 }
 

@@ -15,6 +15,7 @@ type Window struct {
 	sum       time.Duration
 	longest   time.Duration
 	last      time.Duration
+	excused   time.Duration
 }
 
 // NewWindow returns a window of the given size whose first heartbeat came at now.
@@ -35,13 +36,13 @@ func (w *Window) Beat(now time.Duration) {
 }
 
 // Excuse starts the silence afresh, for a member that proved alive in another way.
-func (w *Window) Excuse(now time.Duration) { w.last = now }
+func (w *Window) Excuse(now time.Duration) { w.excused = now }
 
 // Phi returns -log10 of the chance that a live member stays silent until now, if
 // intervals are distributed exponentially.
 func (w *Window) Phi(now time.Duration) float64 {
 	mean := float64(max(w.sum, 1)) / float64(min(w.added, len(w.intervals)))
-	return float64(now-w.last) / mean / math.Ln10
+	return float64(now-max(w.last, w.excused)) / mean / math.Ln10
 }
 
 func (w *Window) add(interval time.Duration) {

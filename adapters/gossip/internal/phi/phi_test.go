@@ -30,3 +30,15 @@ func TestLongGapDoesNotRaiseTheMean(t *testing.T) {
 		t.Errorf("phi after one usual interval is %.4f", got)
 	}
 }
+
+func TestExcuseEndsTheSilenceButIsNoHeartbeat(t *testing.T) {
+	w := phi.NewWindow(1, 100*ms, 2*time.Second, 0)
+	w.Excuse(99 * ms)
+	if got := w.Phi(99 * ms); got != 0 {
+		t.Errorf("phi at the excuse is %.4f", got)
+	}
+	w.Beat(100 * ms)
+	if got := w.Phi(200 * ms); math.Abs(got-1/math.Ln10) > 0.001 {
+		t.Errorf("phi after one usual interval is %.4f", got)
+	}
+}

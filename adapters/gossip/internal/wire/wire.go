@@ -86,7 +86,7 @@ const (
 	Vouch                  // About has answered the witness
 	Accuse                 // Entries is the receiver's own tombstone
 	News                   // Entries have changed
-	Sync                   // Entries is all that the sender knows; Flag says that it has joined
+	Sync                   // Entries is all that the sender knows; Flag says that it has the whole state
 	Link                   // opens a stream that stays silent until one side ends
 	Fetch                  // asks on a stream for News of About, with its records
 	Mark                   // asks on a stream to take Service's Instance out of service, if Flag, or back in

@@ -2,6 +2,7 @@ package etcd_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,21 @@ func TestClusterLosesNoRegistration(t *testing.T) {
 		"leader frozen": losing(true, func(node *testserver.Server) { node.Pause() }),
 		"member frozen": losing(false, func(node *testserver.Server) { node.Pause() }),
 	})
+}
+
+func TestFrozenMemberIsPassedOver(t *testing.T) {
+	t.Parallel()
+	server, frozen := testserver.Etcd(t, testserver.Options{}), testserver.NewProxy(t, testserver.FreeAddr(t))
+	frozen.Blackhole()
+	// The way to the server opens only after a first round, so the frozen member is surely met.
+	link := testserver.NewProxy(t, server.Addr)
+	link.Cut()
+	client := open(t, server.URLVia(frozen.Addr, link.Addr))
+	if _, err := client.List(drivertest.Context(t), "pay"); err == nil || strings.Contains(err.Error(), "no answer in") {
+		t.Errorf("got %v, want the handshake to be given up", err)
+	}
+	link.Restore()
+	drivertest.Must(t, client.Register(drivertest.Context(t), drivertest.Instance(1)))
 }
 
 func losing(leader bool, lose func(*testserver.Server)) func(*testing.T) {

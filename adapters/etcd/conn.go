@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -52,9 +53,13 @@ func connect(ctx context.Context, session *record.Session, server string, o opti
 		}
 		transport = credentials.NewTLS(settings)
 	}
+	handshake := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: record.AnswerTimeout}
+	if len(o.Servers) == 1 { // There is nowhere else to go.
+		handshake.MinConnectTimeout *= 2
+	}
 	c := &conn{session: session, username: o.Username, password: o.Password}
 	var err error
-	c.grpc, err = grpc.NewClient("passthrough:///"+server, grpc.WithTransportCredentials(transport),
+	c.grpc, err = grpc.NewClient("passthrough:///"+server, grpc.WithTransportCredentials(transport), grpc.WithConnectParams(handshake),
 		grpc.WithUnaryInterceptor(c.intercept), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
 		return nil, err
@@ -89,7 +94,7 @@ func connect(ctx context.Context, session *record.Session, server string, o opti
 // the server has turned authentication on.
 func (c *conn) intercept(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	if method == pb.Auth_Authenticate_FullMethodName {
-		return invoke(ctx, method, request, reply, cc, opts...)
+		return invoke(outgoing(ctx, ""), method, request, reply, cc, opts...)
 	}
 	token := c.currentToken()
 	err := invoke(outgoing(ctx, token), method, request, reply, cc, opts...)

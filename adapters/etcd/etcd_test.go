@@ -60,7 +60,7 @@ func conformance(setup testserver.Options, options string) func(*testing.T) {
 		server := testserver.Etcd(t, setup)
 		url := server.URL() + "?ttl=4s" + options + drivertest.TLSOptions(server)
 		harness := registrytest.Harness{
-			Open:   registrytest.Opener(url, etcd.Backend),
+			Open:   drivertest.Opener(etcd.Backend, url),
 			Delete: func(t *testing.T, i registration.Instance) { remove(t, admin(t, server), keyOf(i)) },
 			Wipe:   func(*testing.T) { server.Wipe() }, // The other cases have given it a history.
 			Expiry: 4 * time.Second,

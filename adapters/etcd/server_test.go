@@ -131,7 +131,7 @@ func metric(t *testing.T, server *testserver.Server, pattern string) int {
 	t.Helper()
 	text, err := server.Request(t.Context(), http.MethodGet, "/metrics", "")
 	drivertest.Must(t, err)
-	match := regexp.MustCompile(`(?m)^` + pattern + ` (\d+)$`).FindStringSubmatch(string(text))
+	match := regexp.MustCompile(`(?m)^` + pattern + ` (\d+)$`).FindStringSubmatch(text)
 	if match == nil {
 		t.Fatalf("there is no metric %s", pattern)
 	}

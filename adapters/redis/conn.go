@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -22,6 +23,8 @@ type conn struct {
 	client  *goredis.Client
 	keys    layout
 	feed    *feed
+	// inUse is read-locked by commands. Closed under one, go-redis prints a complaint.
+	inUse sync.RWMutex
 }
 
 func connect(ctx context.Context, session *record.Session, server string, o options) (*conn, error) {
@@ -30,6 +33,8 @@ func connect(ctx context.Context, session *record.Session, server string, o opti
 	c := &conn{session: session, client: goredis.NewClient(settings), keys: newLayout(o.Prefix, o.Database)}
 	c.feed = newFeed(c)
 	session.OnEnd(func() {
+		c.inUse.Lock() // The sockets are closing, so commands return at once.
+		defer c.inUse.Unlock()
 		c.feed.subscription.Close()
 		c.client.Close()
 	})
@@ -39,6 +44,13 @@ func connect(ctx context.Context, session *record.Session, server string, o opti
 	}
 	session.Probe(probeInterval, probe)
 	return c, nil
+}
+
+// command runs one use of the client.
+func (c *conn) command(send func() error) error {
+	c.inUse.RLock()
+	defer c.inUse.RUnlock()
+	return c.explain(send())
 }
 
 // explain marks refused credentials, and leaves a server that cannot serve.

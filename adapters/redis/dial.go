@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/record"
 )
 
 // clientOptions describe a client whose sockets close when life ends, and that
@@ -39,14 +41,20 @@ func clientOptions(life context.Context, addr, username string, password registr
 }
 
 func dial(ctx context.Context, addr string, security registry.TLS) (net.Conn, error) {
-	if !security.IsSet() {
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	var settings *tls.Config
+	if security.IsSet() {
+		var err error
+		if settings, err = security.Load(); err != nil {
+			return nil, err
+		}
 	}
-	settings, err := security.Load()
-	if err != nil {
-		return nil, err
+	socket, err := (&net.Dialer{Timeout: record.AnswerTimeout}).DialContext(ctx, "tcp", addr)
+	if err != nil || settings == nil {
+		return socket, err
 	}
-	return (&tls.Dialer{Config: settings}).DialContext(ctx, "tcp", addr)
+	host, _, _ := net.SplitHostPort(addr) // It was just dialled.
+	settings.ServerName = cmp.Or(settings.ServerName, host)
+	return tls.Client(socket, settings), nil // The first command makes the handshake.
 }
 
 // tiedConn closes with its session, which is the only way to interrupt go-redis.

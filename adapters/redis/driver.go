@@ -94,9 +94,13 @@ func (d *driver) Remove(ctx context.Context, instance registration.Instance) err
 func (d *driver) SetOutOfService(ctx context.Context, instance registration.Instance, out bool) error {
 	return d.link.Do(ctx, func(ctx context.Context, c *conn) error {
 		for {
-			before, err := c.client.HGet(ctx, c.keys.overrides(instance.Service), instance.ID).Result()
+			var before string
+			err := c.command(func() (err error) {
+				before, err = c.client.HGet(ctx, c.keys.overrides(instance.Service), instance.ID).Result()
+				return err
+			})
 			if err != nil && !errors.Is(err, goredis.Nil) {
-				return c.explain(err)
+				return err
 			}
 			after, err := record.SetOutOfService([]byte(before), out)
 			if err != nil {

@@ -60,13 +60,17 @@ func (p *prober) readVersions(ctx context.Context, services []string) error {
 	for i := range fields {
 		fields[i] = "version:" + fields[i]
 	}
-	values, err := p.conn.client.HMGet(ctx, p.conn.keys.state(), fields...).Result()
+	var values []any
+	err := p.conn.command(func() (err error) {
+		values, err = p.conn.client.HMGet(ctx, p.conn.keys.state(), fields...).Result()
+		return err
+	})
 	p.versions = make(map[string]int64, len(values))
 	for i, value := range values[:min(len(values), len(services))] {
 		text, _ := value.(string)
 		p.versions[services[i]] = number(text)
 	}
-	return p.conn.explain(err)
+	return err
 }
 
 // number reads a counter, which is empty before its first use.

@@ -50,7 +50,7 @@ func command(t *testing.T, server *testserver.Server, text string) string {
 func harness(url string, master *testserver.Server) registrytest.Harness {
 	url += "&ttl=4s" + drivertest.TLSOptions(master)
 	h := registrytest.Harness{
-		Open: registrytest.Opener(url, redis.Backend),
+		Open: drivertest.Opener(redis.Backend, url),
 		Delete: func(t *testing.T, i registration.Instance) {
 			if reply := command(t, master, "HDEL rollcall:instances:"+i.Service+" "+i.ID); reply != ":1\r\n" {
 				t.Fatalf("deleting the record gave %q", reply)
@@ -92,6 +92,6 @@ func TestConformance(t *testing.T) {
 
 // The rights that the manual gives.
 const (
-	callerRights = "~rollcall:* &rollcall:* +eval +evalsha +time +select +ping +subscribe +unsubscribe +hget +hmget +hgetall +zscore +zrangebyscore"
+	callerRights = "~rollcall:* resetchannels &rollcall:* +eval +evalsha +time +select +ping +subscribe +unsubscribe +hget +hmget +hgetall +zscore +zrangebyscore"
 	ownerRights  = callerRights + " +publish +hset +hsetnx +hdel +hincrby +zadd +zrem"
 )

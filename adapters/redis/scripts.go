@@ -48,7 +48,11 @@ func (c *conn) run(ctx context.Context, script *goredis.Script, args ...string) 
 	for _, arg := range args {
 		all = append(all, arg)
 	}
-	reply := script.Run(ctx, c.client, nil, all...)
-	reply.SetErr(c.explain(reply.Err()))
+	var reply *goredis.Cmd
+	err := c.command(func() error {
+		reply = script.Run(ctx, c.client, nil, all...)
+		return reply.Err()
+	})
+	reply.SetErr(err)
 	return reply
 }

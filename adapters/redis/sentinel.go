@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -30,8 +29,6 @@ func followMaster(ctx context.Context, session *record.Session, first string, se
 	}
 	session.Go(func() {
 		session.End(registry.Every(session.Context(), probeInterval, func(ctx context.Context) error {
-			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-			defer cancel()
 			latest, err := askMaster(ctx, sentinel, o.MasterName)
 			if err != nil {
 				sentinel.Close()
@@ -48,6 +45,8 @@ func followMaster(ctx context.Context, session *record.Session, first string, se
 }
 
 func askMaster(ctx context.Context, sentinel *goredis.SentinelClient, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, record.AnswerTimeout)
+	defer cancel()
 	hostAndPort, err := sentinel.GetMasterAddrByName(ctx, name).Result()
 	switch {
 	case isRefusal(err):

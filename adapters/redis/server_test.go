@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -50,7 +51,8 @@ func TestServer(t *testing.T) {
 				return err == nil
 			})
 		}),
-		"SentinelsLost": sentinelsLost,
+		"CloseUnderCalls": closeUnderCalls,
+		"SentinelsLost":   sentinelsLost,
 	})
 }
 
@@ -133,6 +135,27 @@ func manyWatchesOneConnection(t *testing.T) {
 	w.Sees(instance)
 }
 
+// TestMain fails if go-redis prints, as it does when its client is closed under a command.
+func closeUnderCalls(t *testing.T) {
+	server := testserver.Redis(t, testserver.Options{})
+	for range 10 {
+		client := open(t, server.URL())
+		drivertest.Must(t, client.Ping(drivertest.Context(t)))
+		driver := client.Driver()
+		var calls sync.WaitGroup
+		for range 8 {
+			calls.Go(func() {
+				for err := error(nil); err == nil; {
+					_, err = driver.List(t.Context(), "pay")
+				}
+			})
+		}
+		time.Sleep(20 * time.Millisecond) // Any moment will do, once the calls are flowing.
+		drivertest.Must(t, driver.Close())
+		calls.Wait()
+	}
+}
+
 func failover(cause func(*testing.T, *testserver.Sentinels)) func(*testing.T) {
 	return func(t *testing.T) {
 		group, first, second := testserver.RedisSentinel(t, testserver.Options{Auth: true}), drivertest.Instance(1), drivertest.Instance(2)
@@ -140,9 +163,11 @@ func failover(cause func(*testing.T, *testserver.Sentinels)) func(*testing.T) {
 		w := drivertest.Watch(t, caller, "pay", first)
 		drivertest.NeverBelow(t, caller, "pay", 1)
 
+		group.Hasten(t)
 		cause(t, group)
 		drivertest.Eventually(t, "the replica's promotion", func() bool {
-			return strings.Contains(command(t, group.Replica, "INFO replication"), "role:master")
+			reply, _ := group.Replica.Redis(t.Context(), "INFO replication") // A promotion drops its clients.
+			return strings.Contains(reply, "role:master")
 		})
 		lease := func() string { return command(t, group.Replica, "ZSCORE rollcall:leases pay/"+first.ID) }
 		inherited := lease()

@@ -22,6 +22,9 @@ import (
 // patience bounds each wait. It is generous, as a wait ends once its condition holds.
 const patience = 45 * time.Second
 
+// grace ends within that patience: on a starved machine, a late probe can turn a removal into a break.
+const grace = 25 * time.Second
+
 // Context returns a context for one step of a test.
 func Context(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -66,7 +69,7 @@ func Instance(n int) registration.Instance {
 // Open returns a client that has registered the instances, and closes when the test ends.
 func Open(t *testing.T, backend registry.Backend, url string, instances ...registration.Instance) *registry.Registry {
 	t.Helper()
-	options := registry.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	options := registry.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), Grace: grace}
 	client, err := registry.Open(t.Context(), registry.Config{URL: url}, options, backend)
 	Must(t, err)
 	t.Cleanup(func() { client.Close(context.Background()) })
@@ -74,6 +77,11 @@ func Open(t *testing.T, backend registry.Backend, url string, instances ...regis
 		Must(t, client.Register(Context(t), instance))
 	}
 	return client
+}
+
+// Opener returns [Open] in the form that the conformance suite takes.
+func Opener(backend registry.Backend, url string) func(*testing.T) *registry.Registry {
+	return func(t *testing.T) *registry.Registry { return Open(t, backend, url) }
 }
 
 // Watcher reads one service's snapshots.
@@ -163,9 +171,15 @@ func Refuses(t *testing.T, backend registry.Backend, wants map[string]string) {
 func WatchMany(t *testing.T, client *registry.Registry, count int) (w *Watcher, instance registration.Instance) {
 	t.Helper()
 	instance = Instance(1)
-	for n := range count {
+	watchers := make([]*Watcher, count)
+	for n := range watchers {
 		instance.Service = "service" + strconv.Itoa(n)
-		w = Watch(t, client, instance.Service)
+		updates, err := client.Watch(t.Context(), instance.Service)
+		Must(t, err)
+		watchers[n] = &Watcher{t: t, updates: updates}
+	}
+	for _, w = range watchers {
+		w.Sees()
 	}
 	return w, instance
 }

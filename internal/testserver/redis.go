@@ -22,7 +22,7 @@ const RedisMasterName = "registry"
 func Redis(t testing.TB, opts Options) *Server {
 	t.Helper()
 	serverCert, clientCert := opts.certificates(t)
-	return startRedis(t, "redis-server", opts, serverCert, clientCert, "", "PING", "+PONG")
+	return startRedis(t, "redis-server", opts, serverCert, clientCert, "", "INFO persistence", "loading:0")
 }
 
 // Sentinels is a Redis master with a replica, watched by three Sentinels.
@@ -40,12 +40,11 @@ func RedisSentinel(t testing.TB, opts Options) *Sentinels {
 	start := func(program, config, question, answer string) *Server {
 		return startRedis(t, program, opts, serverCert, clientCert, config, question, answer)
 	}
-	s := &Sentinels{Master: start("redis-server", "", "PING", "+PONG")}
+	s := &Sentinels{Master: start("redis-server", "", "INFO persistence", "loading:0")}
 	master := strings.Replace(s.Master.Addr, ":", " ", 1)
 	s.Replica = start("redis-server", "replicaof "+master, "INFO replication", "master_link_status:up")
 
-	config := fmt.Sprintf("sentinel monitor %[1]s %[2]s 2\nsentinel down-after-milliseconds %[1]s 2000\n"+
-		"sentinel failover-timeout %[1]s 4000\n", RedisMasterName, master)
+	config := fmt.Sprintf("sentinel monitor %s %s 2\n", RedisMasterName, master)
 	if opts.Auth {
 		config += "sentinel auth-pass " + RedisMasterName + " " + password
 	}
@@ -58,6 +57,15 @@ func RedisSentinel(t testing.TB, opts Options) *Sentinels {
 		s.Nodes = append(s.Nodes, start("redis-sentinel", config, "INFO sentinel", answer))
 	}
 	return s
+}
+
+// Hasten makes the Sentinels replace a master after two seconds of silence, not thirty.
+func (s *Sentinels) Hasten(t testing.TB) {
+	t.Helper()
+	for _, node := range s.Nodes {
+		_, err := node.Redis(t.Context(), "SENTINEL SET "+RedisMasterName+" down-after-milliseconds 2000 failover-timeout 4000")
+		must(t, err)
+	}
 }
 
 // URL returns the registry URL that names every Sentinel, with credentials but no TLS settings.
@@ -99,7 +107,7 @@ func startRedis(t testing.TB, program string, opts Options, serverCert, clientCe
 	return s
 }
 
-// Redis sends a command, written as for redis-cli, and returns the reply as it came over the wire.
+// Redis sends a command other than PING, written as for redis-cli, and returns the reply as it came over the wire.
 func (s *Server) Redis(ctx context.Context, command string) (string, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", s.Addr)
 	if err != nil {
@@ -117,13 +125,13 @@ func (s *Server) Redis(ctx context.Context, command string) (string, error) {
 	if s.Password != "" {
 		login, loggedIn = "AUTH "+s.Password+"\r\n", "+OK\r\n"
 	}
-	// A Sentinel has no QUIT, so an echo marks the end of the reply.
-	const last, echo = "PING end-of-reply\r\n", "$12\r\nend-of-reply\r\n"
-	if _, err := io.WriteString(conn, login+command+"\r\n"+last); err != nil {
+	// A Sentinel has no QUIT, so a pong marks the end of the reply.
+	const ping, pong = "PING\r\n", "+PONG\r\n"
+	if _, err := io.WriteString(conn, login+command+"\r\n"+ping); err != nil {
 		return "", err
 	}
 	var reply string
-	for lines := bufio.NewReader(conn); !strings.HasSuffix(reply, echo); {
+	for lines := bufio.NewReader(conn); !strings.HasSuffix(reply, pong); {
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			return "", err
@@ -132,5 +140,5 @@ func (s *Server) Redis(ctx context.Context, command string) (string, error) {
 			return "", fmt.Errorf("%s gave %q", command, line)
 		}
 	}
-	return strings.TrimSuffix(strings.TrimPrefix(reply, loggedIn), echo), nil
+	return strings.TrimSuffix(strings.TrimPrefix(reply, loggedIn), pong), nil
 }

@@ -11,10 +11,13 @@ import (
 	"github.com/rollcall/rollcall/registry"
 )
 
+// AnswerTimeout is how long a server may be silent before it is left. With a probe's
+// interval it must stay well below a record's time to live.
+const AnswerTimeout = 2500 * time.Millisecond
+
 const (
-	// answerTimeout is how long a server may be silent before it is left. With a probe's
-	// interval it must stay well below a record's time to live.
-	answerTimeout = 2500 * time.Millisecond
+	// connectTimeout lets logins queue after an outage. Giving up early would only add to the queue.
+	connectTimeout = 15 * time.Second
 	// redialPause bounds the rate of connections and logins, however many watches retry.
 	redialPause = 250 * time.Millisecond
 	// recoveryTime is how long after an outage other clients may still be reconnecting.
@@ -37,6 +40,7 @@ type Link[C any] struct {
 
 // Connect opens a connection and checks that it works, before ctx ends. The
 // connection must free its resources when the session ends, as it does after an error.
+// ctx allows for a slow login: an address that is silent should be given up after [AnswerTimeout].
 type Connect[C any] func(ctx context.Context, session *Session, server string) (C, error)
 
 // attempt is one round over the servers. Its other fields are set before done closes.
@@ -74,13 +78,18 @@ func (l *Link[C]) Do(ctx context.Context, use func(context.Context, C) error) er
 
 // Close ends the session and waits for its goroutines.
 func (l *Link[C]) Close() error {
+	l.mu.Lock()
 	l.end()
+	l.mu.Unlock()
 	l.running.Wait()
 	return nil
 }
 
 func (l *Link[C]) use(ctx context.Context, use func(context.Context, C) error) (broke bool, err error) {
 	a := l.attempt()
+	if a == nil {
+		return false, registry.ErrClosed
+	}
 	select {
 	case <-a.done:
 	case <-ctx.Done():
@@ -100,9 +109,13 @@ func (l *Link[C]) use(ctx context.Context, use func(context.Context, C) error) (
 }
 
 // attempt returns the attempt that is connected or under way, and starts one if there is none.
+// It returns nil after Close.
 func (l *Link[C]) attempt() *attempt[C] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.life.Err() != nil {
+		return nil
+	}
 	next := &attempt[C]{done: make(chan struct{}), server: rand.N(len(l.servers))}
 	var pause time.Duration
 	if last := l.current; last != nil {
@@ -136,7 +149,7 @@ func (l *Link[C]) connectToAny(a *attempt[C]) error {
 		a.server = (a.server + 1) % len(l.servers)
 		a.session = &Session{running: &l.running, began: time.Now(), resumed: a.resumes}
 		a.session.life, a.session.end = context.WithCancelCause(l.life)
-		err := a.session.await(func(ctx context.Context) (err error) {
+		err := a.session.await(connectTimeout, func(ctx context.Context) (err error) {
 			a.conn, err = l.connect(ctx, a.session, l.servers[a.server])
 			return err
 		})

@@ -46,12 +46,12 @@ func (s *Session) OnEnd(free func()) {
 // Probe calls probe at about the given interval, and ends the session when it fails or hangs.
 func (s *Session) Probe(interval time.Duration, probe func(context.Context) error) {
 	s.Go(func() {
-		s.End(registry.Every(s.life, interval, func(context.Context) error { return s.await(probe) }))
+		s.End(registry.Every(s.life, interval, func(context.Context) error { return s.await(AnswerTimeout, probe) }))
 	})
 }
 
-func (s *Session) await(call func(context.Context) error) error {
-	silence := time.AfterFunc(answerTimeout, func() { s.End(fmt.Errorf("no answer in %v", answerTimeout)) })
+func (s *Session) await(patience time.Duration, call func(context.Context) error) error {
+	silence := time.AfterFunc(patience, func() { s.End(fmt.Errorf("no answer in %v", patience)) })
 	defer silence.Stop()
 	err := call(s.life)
 	if cause := context.Cause(s.life); cause != nil {

@@ -181,6 +181,7 @@ func (a *AutoServiceRegistration) deregister(ctx context.Context, instance regis
 // have not heard yet. Stop the servers after it returns: it leaves them a part of
 // the time that ctx has left. It may be called again, and while Start runs.
 func (a *AutoServiceRegistration) Stop(ctx context.Context) error {
+	defer a.traffic.endDrain()
 	longest := a.config.Drain.longest()
 	if limit, ok := ctx.Deadline(); ok {
 		longest = min(longest, drainBudget(time.Until(limit)))

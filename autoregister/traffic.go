@@ -20,12 +20,22 @@ type Traffic struct {
 	lastArrival atomic.Int64 // since created, plus one; zero if there was none
 	open        atomic.Int64
 	mark        atomic.Pointer[string] // set while leaving
+	drained     chan struct{}
+	endDrain    func() // closes drained, once
 
 	mu      sync.Mutex
 	callers map[string]time.Time // while leaving: when each last called
 }
 
-func newTraffic() *Traffic { return &Traffic{created: time.Now(), callers: map[string]time.Time{}} }
+func newTraffic() *Traffic {
+	t := &Traffic{created: time.Now(), callers: map[string]time.Time{}, drained: make(chan struct{})}
+	t.endDrain = sync.OnceFunc(func() { close(t.drained) })
+	return t
+}
+
+// Drained is closed once the drain is over. A probe that is a stream should end
+// then, or the server's stop would wait for it.
+func (t *Traffic) Drained() <-chan struct{} { return t.drained }
 
 // Begin records a call that has arrived, which holds up the drain until [Traffic.End].
 // For a stream that may last for ever, call End at once.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"sync"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/balancer"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -19,13 +21,21 @@ const leavingKey = "rollcall-leaving"
 // was chosen, and gathers the evidence of how far the try got.
 type attempt struct {
 	context.Context
+	cc   *grpc.ClientConn
 	link *link
 
-	mu       sync.Mutex
-	conn     *connection // nil until the picker has been asked
-	handed   bool        // grpc-go has been given the connection
-	from     int64       // how much had been written to it by then
-	refusal  error       // why the picker ended the attempt
+	mu sync.Mutex
+	evidence
+	ranBefore bool // an inner interceptor has sent the call more than once
+}
+
+// evidence is that of the latest time that the attempt was passed to grpc-go.
+type evidence struct {
+	call     <-chan struct{} // the Done channel of grpc-go's own context, which tells those times apart
+	conn     *connection     // nil until the picker has been asked
+	handed   bool            // grpc-go has been given the connection
+	from     int64           // how much had been written to it by then
+	refusal  error           // why the picker ended the attempt
 	sent     bool
 	received bool
 	trailer  metadata.MD
@@ -33,11 +43,11 @@ type attempt struct {
 
 type attemptKey struct{}
 
-func (a *attempt) begin(ctx context.Context, chosen *loadbalancer.Attempt, header metadata.MD) {
+func (a *attempt) begin(ctx context.Context, cc *grpc.ClientConn, chosen *loadbalancer.Attempt, header metadata.MD) {
 	if header != nil {
 		ctx = metadata.NewOutgoingContext(ctx, header)
 	}
-	a.Context, a.link = ctx, chosen.Endpoint().Link().(*link)
+	a.Context, a.cc, a.link = ctx, cc, chosen.Endpoint().Link().(*link)
 }
 
 // Value implements [context.Context].
@@ -50,9 +60,13 @@ func (a *attempt) Value(key any) any {
 
 // pick gives grpc-go the channel's connection to the endpoint, once. It asks again
 // only if the call did not run there, and then the balancer decides where it goes.
-func (a *attempt) pick(ch *channel) (balancer.PickResult, error) {
+func (a *attempt) pick(ch *channel, call <-chan struct{}) (balancer.PickResult, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.call != call {
+		a.ranBefore = a.ranBefore || a.handed && a.refusal == nil
+		a.evidence = evidence{call: call}
+	}
 	if a.handed {
 		a.conn.drop(errUnprocessed)
 		return a.refuse(errUnprocessed)
@@ -109,11 +123,14 @@ func (a *attempt) result(err error) (result loadbalancer.Result, answered bool) 
 	case a.received:
 		result.Outcome, answered = outcomeOfAnswer(code), true
 	case code != codes.Unavailable: // The request or the channel is at fault.
-	case a.conn == nil:
+	case a.conn == nil && a.cc.GetState() == connectivity.TransientFailure: // which our policy never is
 		result.Err = attemptError{errOtherPolicy}
 	case a.sent && a.conn.neverDelivered(a.from):
 		result.Outcome = loadbalancer.Unsent
 	case a.sent:
+		result.Outcome = loadbalancer.Broken
+	}
+	if a.ranBefore && (result.Outcome == loadbalancer.Unsent || result.Outcome == loadbalancer.Unreachable) {
 		result.Outcome = loadbalancer.Broken
 	}
 	return result, answered

@@ -50,7 +50,7 @@ type channel struct {
 // Pick implements [balancer.Picker].
 func (ch *channel) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 	if a, ok := info.Ctx.Value(attemptKey{}).(*attempt); ok {
-		return a.pick(ch)
+		return a.pick(ch, info.Ctx.Done())
 	}
 	return balancer.PickResult{}, errNotBalanced
 }

@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"github.com/rollcall/rollcall"
 	"github.com/rollcall/rollcall/loadbalancer/routing"
@@ -44,13 +46,28 @@ func StreamServerInterceptor(node *rollcall.Node) grpc.StreamServerInterceptor {
 	traffic := node.Auto().Traffic()
 	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		ctx, mark, counted := arrive(stream.Context(), node, info.FullMethod)
-		if counted {
-			traffic.End()
-		}
 		if mark != nil {
 			stream.SetTrailer(mark)
 		}
-		return handle(service, &serverStream{ServerStream: stream, ctx: ctx, mark: mark})
+		stream = &serverStream{ServerStream: stream, ctx: ctx, mark: mark}
+		if !counted {
+			return until(traffic.Drained(), func() error { return handle(service, stream) })
+		}
+		traffic.End()
+		return handle(service, stream)
+	}
+}
+
+// until keeps a health watch or a reflection session from holding up the server's
+// stop. Returning is the only way to end a stream whose handler waits for a message.
+func until(drained <-chan struct{}, handle func() error) error {
+	handled := make(chan error, 1)
+	go func() { handled <- handle() }()
+	select {
+	case err := <-handled:
+		return err
+	case <-drained:
+		return status.Error(codes.Unavailable, "the server is stopping")
 	}
 }
 

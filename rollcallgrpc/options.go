@@ -19,13 +19,19 @@ func isBalanced(option grpc.CallOption) bool {
 // attempts, of which two can run at once, and get the results of the one that counts.
 type callOptions []grpc.CallOption
 
+func receivesResult(option grpc.CallOption) bool {
+	switch option.(type) {
+	case grpc.HeaderCallOption, grpc.TrailerCallOption, grpc.PeerCallOption, grpc.OnFinishCallOption:
+		return true
+	}
+	return false
+}
+
 // forAttempt returns the options that every attempt shares, and its own.
 func (o callOptions) forAttempt(own ...grpc.CallOption) []grpc.CallOption {
 	options := make([]grpc.CallOption, 0, len(o)+len(own)+1)
 	for _, option := range o {
-		switch option.(type) {
-		case grpc.HeaderCallOption, grpc.TrailerCallOption, grpc.PeerCallOption, grpc.OnFinishCallOption:
-		default:
+		if !receivesResult(option) {
 			options = append(options, option)
 		}
 	}

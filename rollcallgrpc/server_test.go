@@ -17,9 +17,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	testpb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/reflection"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
 	"github.com/rollcall/rollcall"
 	"github.com/rollcall/rollcall/internal/testserver"
@@ -205,6 +208,26 @@ func TestStopCutsAStreamThatNeverEnds(t *testing.T) {
 	if _, err := stream.Recv(); err == nil {
 		t.Error("the stream lives on")
 	}
+}
+
+func TestHealthWatchAndReflectionDoNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	app := f.start("service: shop", rollcallgrpc.Server(), fx.Invoke(func(server *grpc.Server) {
+		healthpb.RegisterHealthServer(server, health.NewServer())
+		reflection.Register(server)
+	}))
+	conn := direct(t, f.listed("shop")[0].Addr())
+	watch, err := healthpb.NewHealthClient(conn).Watch(t.Context(), &healthpb.HealthCheckRequest{})
+	must(t, err)
+	_, err = watch.Recv()
+	must(t, err)
+	session, err := reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
+	must(t, err)
+	must(t, session.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))
+	_, err = session.Recv()
+	must(t, err)
+	must(t, app.Stop(t.Context())) // It fails if it has to cut a stream.
 }
 
 func TestServeWithoutFxOverMutualTLS(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -70,7 +71,9 @@ func (s *stream) end(err error) {
 		}
 		var answer *envelope
 		if s.winner != nil {
-			answer = &envelope{header: s.winner.header.Copy(), trailer: s.winner.trailerCopy(), peer: s.winner.peer}
+			if slices.ContainsFunc(s.options, receivesResult) {
+				answer = &envelope{header: s.winner.header.Copy(), trailer: s.winner.trailerCopy(), peer: s.winner.peer}
+			}
 			s.chosen.Done()
 		}
 		s.options.deliver(answer, err)

@@ -38,7 +38,7 @@ type streamAttempt struct {
 func (c *streamCall) Send(ctx context.Context, chosen *loadbalancer.Attempt, header map[string][]string) loadbalancer.Result {
 	a := new(streamAttempt)
 	ctx, a.cancel = context.WithCancel(ctx)
-	a.begin(ctx, chosen, header)
+	a.begin(ctx, c.cc, chosen, header)
 	result := c.await(a)
 	// How long a stream waits for its first message is no measure of an instance.
 	result.Untimed = true

@@ -77,7 +77,7 @@ func (c *unaryCall) Send(ctx context.Context, chosen *loadbalancer.Attempt, head
 		}
 		reply = a.spare
 	}
-	a.begin(ctx, chosen, header)
+	a.begin(ctx, c.cc, chosen, header)
 	a.err = c.invoke(&a.attempt, c.method, c.request, reply, c.cc,
 		c.options.forAttempt(grpc.Header(&a.answer.header), grpc.Peer(&a.answer.peer))...)
 	if a.err != nil && a.spare == nil {

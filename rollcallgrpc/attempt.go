@@ -2,7 +2,9 @@ package rollcallgrpc
 
 import (
 	"context"
+	"math"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/balancer"
@@ -107,6 +109,10 @@ func (a *attempt) result(err error) (result loadbalancer.Result, answered bool) 
 	if err == nil {
 		return result, true
 	}
+	// The server can notice the deadline first, and that is no fault of its own.
+	if end, set := a.Deadline(); set && !time.Now().Before(end) {
+		<-a.Done()
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	result = loadbalancer.Result{Outcome: loadbalancer.Abandoned, Err: attemptError{err}}
@@ -121,7 +127,7 @@ func (a *attempt) result(err error) (result loadbalancer.Result, answered bool) 
 			result.Outcome = loadbalancer.Unsent
 		}
 	case a.received:
-		result.Outcome, answered = outcomeOfAnswer(code), true
+		result.Outcome, result.Status, answered = outcomeOfAnswer(code), uint16(min(code, math.MaxUint16)), true
 	case code != codes.Unavailable: // The request or the channel is at fault.
 	case a.conn == nil && a.cc.GetState() == connectivity.TransientFailure: // which our policy never is
 		result.Err = attemptError{errOtherPolicy}

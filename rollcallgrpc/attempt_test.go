@@ -3,11 +3,18 @@ package rollcallgrpc_test
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	testpb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/rollcall/rollcall/loadbalancer"
@@ -56,6 +63,72 @@ func TestInnerInterceptorsOwnErrorIsKept(t *testing.T) {
 	}))
 	if _, err := c.read(t.Context()); !errors.Is(err, open) || status.Code(err) != codes.Unavailable {
 		t.Errorf("got %v", err)
+	}
+}
+
+// hangingUp closes each connection soon after it began, with no GOAWAY, as a killed process does.
+type hangingUp struct{ net.Listener }
+
+func (l hangingUp) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		time.AfterFunc(rand.N(10*time.Millisecond), func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+func TestNoWriteRunsTwiceAsConnectionsBreak(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	var ran sync.Map
+	server := grpc.NewServer()
+	defer server.Stop()
+	testpb.RegisterTestServiceServer(server, &shop{before: func(ctx context.Context) error {
+		if _, again := ran.Swap(metadata.ValueFromIncomingContext(ctx, "id")[0], true); again {
+			t.Error("a write ran twice")
+		}
+		return nil
+	}})
+	listener := &countingListener{Listener: listen(t)}
+	go func() { _ = server.Serve(hangingUp{listener}) }()
+	f.list(recordAt("a", listener.Addr().String()))
+	c := f.caller(patient)
+	var notSent []string
+	for id := 0; listener.accepted.Load() < 200; id++ {
+		call := c.write
+		if id%2 == 0 {
+			call = c.listen
+		}
+		if _, err := call(metadata.AppendToOutgoingContext(t.Context(), "id", strconv.Itoa(id))); errors.Is(err, loadbalancer.ErrNotSent) {
+			notSent = append(notSent, strconv.Itoa(id))
+		}
+	}
+	server.GracefulStop()
+	for _, id := range notSent {
+		if _, did := ran.Load(id); did {
+			t.Error("a write ran, and its error says that it was not sent")
+		}
+	}
+}
+
+// lateTimer is a context whose timer fires well after its deadline, as in a busy process.
+type lateTimer struct {
+	context.Context
+	deadline time.Time
+}
+
+func (l lateTimer) Deadline() (time.Time, bool) { return l.deadline, true }
+
+func TestDeadlineThatTheServerNoticesFirstIsStillTheCallers(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.add("a", func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, err := f.caller(patient).write(lateTimer{ctx, time.Now().Add(300 * time.Millisecond)})
+	wantCode(t, err, codes.DeadlineExceeded)
+	if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() == nil {
+		t.Errorf("got %v while the context said %v", err, ctx.Err())
 	}
 }
 

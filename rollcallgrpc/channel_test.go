@@ -63,6 +63,7 @@ func TestIdleAndClosedChannels(t *testing.T) {
 		moved := f.serve(name, nil)
 		moved.record.ID = from.record.ID
 		f.list(moved.record)
+		eventually(t, "the move is listed", func() bool { return busy.view(moved.record.ID).Instance.Port == moved.record.Port })
 		eventually(t, "the old port has no connection", func() bool { return from.listener.open.Load() == 0 })
 		return moved
 	}

@@ -35,7 +35,7 @@ func newCallError(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		code, causes = status.FromContextError(ctx.Err()).Code(), append(causes, ctx.Err())
 	case hasCode:
-		if code = status.Code(last.cause); code == codes.DeadlineExceeded { // The server's clock can be first.
+		if code = status.Code(last.cause); code == codes.DeadlineExceeded { // from a service config's timeout
 			causes = append(causes, context.DeadlineExceeded)
 		}
 	case errors.Is(err, routing.ErrInvalid):

@@ -207,8 +207,9 @@ func TestFrozenInstance(t *testing.T) {
 	_, network := f.addProxied("frozen", nil)
 	good := f.add("good", nil)
 	ctx := to(t, "frozen")
+	const yaml = "defaults: {freeze_timeout: 1s, connect_timeout: 1m}"
 	// Each has a view of its own, so that each has to find the freeze.
-	reader, listener, writer, newcomer := f.caller(""), f.caller(""), f.caller(""), f.caller("defaults: {connect_timeout: 1m}")
+	reader, listener, writer, newcomer := f.caller(yaml), f.caller(yaml), f.caller(yaml), f.caller(yaml)
 	for _, c := range []*caller{reader, listener, writer} {
 		eventually(t, "it connects", func() bool { id, _ := c.write(ctx); return id == "frozen" && c.view(id).State == loadbalancer.Healthy })
 	}

@@ -42,6 +42,8 @@ func gaveUp(ctx context.Context) bool {
 type Result struct {
 	// Outcome says what came of it.
 	Outcome Outcome
+	// Status is the answer's HTTP status or gRPC code, for an [Observer].
+	Status uint16
 	// Reply is the answer, in the protocol's own form, or nil. The balancer closes one that the caller will not get.
 	Reply io.Closer
 	// Err says what went wrong, unless the outcome is [Answered].
@@ -117,7 +119,8 @@ func (a *Attempt) Report(result Result) {
 	if observe := b.observer.Attempt; observe != nil {
 		observe(a.ctx, AttemptEvent{
 			Protocol: e.peer.binding.protocol.Name, Endpoint: e, Number: int(a.number), Raced: a.raced,
-			Start: b.born.Add(a.began), Duration: took, Outcome: result.Outcome, Err: result.Err,
+			Start: b.born.Add(a.began), Duration: took, Outcome: result.Outcome,
+			Status: int(result.Status), Untimed: result.Untimed, Err: result.Err,
 		})
 	}
 }

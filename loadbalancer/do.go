@@ -55,6 +55,8 @@ type answer struct {
 	reply   io.Closer
 	attempt *Attempt
 	outcome Outcome
+	untimed bool
+	status  uint16
 }
 
 func (a answer) discard() {
@@ -69,16 +71,22 @@ func (a answer) isFinal() bool { return a.reply != nil && a.outcome < Unavailabl
 
 // do is Do with a flight from the caller, who can allocate it along with its own state.
 func (b *Binding) do(ctx context.Context, call *Call, sender Sender, f *flight) (io.Closer, *Attempt, error) {
+	if hook := b.balancer.observer.Send; hook != nil {
+		sender = &observedSender{Sender: sender, hook: hook, call: call.Call}
+	}
 	observe := b.balancer.observer.Call
 	if observe == nil {
 		err := f.fly(ctx, b, call, sender)
 		return f.best.reply, f.best.attempt, err
 	}
-	event := CallEvent{Protocol: b.protocol.Name, Service: call.Service, Start: time.Now(), Outcome: Unsent}
+	event := CallEvent{
+		Protocol: b.protocol.Name, Service: call.Service, Configured: b.balancer.policyOf(call.Service).configured,
+		Path: call.Path, Start: time.Now(), Outcome: Unsent,
+	}
 	event.Err = f.fly(ctx, b, call, sender)
 	event.Attempts, event.Duration = len(f.tried), time.Since(event.Start)
 	if event.Err == nil {
-		event.Outcome = f.best.outcome
+		event.Outcome, event.Status, event.Untimed = f.best.outcome, int(f.best.status), f.best.untimed
 	} else if len(f.failures) > 0 {
 		event.Outcome = f.failures[len(f.failures)-1].Outcome
 	}
@@ -142,7 +150,7 @@ func (f *flight) send(e *Endpoint, now time.Duration) Outcome {
 	if result.Outcome != Answered {
 		f.failures = append(f.failures, Failure{Instance: e.record().ID, Addr: e.addr, Outcome: result.Outcome, Err: result.Err})
 	}
-	switch own := (answer{result.Reply, attempt, result.Outcome}); {
+	switch own := (answer{result.Reply, attempt, result.Outcome, result.Untimed, result.Status}); {
 	case own.reply == nil:
 		attempt.Done()
 	case lost:

@@ -14,6 +14,8 @@ type ServiceView struct {
 	Service string `json:"service"`
 	// Protocol is "http", "tcp", or the name of another [Protocol].
 	Protocol string `json:"protocol"`
+	// Configured says that the config names the service.
+	Configured bool `json:"configured,omitempty"`
 	// Strategy is the name of the strategy in use.
 	Strategy string `json:"strategy"`
 	// Listed says that the registry has given a list, even an empty one.
@@ -70,6 +72,7 @@ func (b *Balancer) Inspect() []ServiceView {
 
 func (p *peer) inspect() ServiceView {
 	service := ServiceView{Service: p.service, Protocol: p.binding.protocol.Name, Strategy: p.policy.strategyName, Instances: []InstanceView{}}
+	service.Configured = p.policy.configured
 	v := p.view.Load()
 	if v == nil {
 		return service

@@ -8,6 +8,9 @@ import (
 // Observer holds hooks for telemetry. A nil hook costs nothing. Hooks run on the
 // caller's goroutine or the balancer's, so they must be quick and safe for concurrent use.
 type Observer struct {
+	// Send is called before an attempt is sent, unless it came from [Binding.Pick]. It returns
+	// its context or one derived from it, which the attempt and the Attempt hook then get.
+	Send func(context.Context, *Outgoing) context.Context
 	// Attempt is called when an attempt has its answer, or has failed.
 	Attempt func(context.Context, AttemptEvent)
 	// Call is called when a call has its answer or has failed, also if it found no instance.
@@ -32,6 +35,9 @@ type AttemptEvent struct {
 	Duration time.Duration
 	// Outcome is what came of it.
 	Outcome Outcome
+	// Status and Untimed are as in [Result].
+	Status  int
+	Untimed bool
 	// Err is the cause of a failure.
 	Err error
 }
@@ -42,6 +48,10 @@ type CallEvent struct {
 	Protocol string
 	// Service is the service ID. If Attempts is 0, it may be any text that a stranger sent.
 	Service string
+	// Configured says that the config names the service.
+	Configured bool
+	// Path is the URL's path, or gRPC's full method name.
+	Path string
 	// Attempts is how many were made.
 	Attempts int
 	// Start is when the call began.
@@ -50,6 +60,9 @@ type CallEvent struct {
 	Duration time.Duration
 	// Outcome is that of the attempt whose result the caller got, or [Unsent] if there was none.
 	Outcome Outcome
+	// Status and Untimed are as in the [Result] whose reply the caller got.
+	Status  int
+	Untimed bool
 	// Err is the error that the caller got.
 	Err error
 }

@@ -15,7 +15,7 @@ func (a *httpAttempt) resultOf(res *http.Response, e *Endpoint) Result {
 	if a.body == nil {
 		a.body = http.NoBody
 	}
-	result := Result{Reply: a}
+	result := Result{Reply: a, Status: uint16(res.StatusCode)}
 	if marks, marked := res.Header[registration.HeaderLeaving]; marked {
 		delete(res.Header, registration.HeaderLeaving)
 		if at := slices.IndexFunc(marks, e.record().IsNamedBy); at >= 0 {

@@ -30,6 +30,12 @@ func HTTPHeader(h http.Header) Header { return Header{fields: h} }
 // GRPCHeader returns a view of a metadata.MD, whose keys are lower case. It may be nil.
 func GRPCHeader(md map[string][]string) Header { return Header{fields: md, grpc: true} }
 
+// Fields returns the map that the view is of.
+func (h Header) Fields() map[string][]string { return h.fields }
+
+// Key returns a header's name as that map spells it.
+func (h Header) Key(name string) string { return h.key(headerNameOf(name)) }
+
 // headerName holds both spellings, so that no call has to convert one.
 type headerName struct{ canonical, lower string }
 

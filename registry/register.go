@@ -126,15 +126,33 @@ func (r *Registry) SetStatus(ctx context.Context, instance registration.Instance
 	return r.failed("set the status of "+key.id, k.await(ctx, revision))
 }
 
-// Status implements [ServiceRegistry].
-func (r *Registry) Status(ctx context.Context, instance registration.Instance) (registration.Status, error) {
+// OwnStatus returns the status that this process keeps in the registry, or an error
+// that wraps [ErrNotRegistered]. It makes no call, so it sees no operator's mark.
+func (r *Registry) OwnStatus(instance registration.Instance) (registration.Status, error) {
+	written, err := r.written(instance)
+	if err != nil {
+		return registration.StatusDown, err
+	}
+	return written.Status, nil
+}
+
+func (r *Registry) written(instance registration.Instance) (registration.Instance, error) {
 	k := r.keeperOf(instance)
 	if k == nil {
-		return registration.StatusDown, fmt.Errorf("%s: %s is %w", r.name, keyOf(instance).id, ErrNotRegistered)
+		return instance, fmt.Errorf("%s: %s is %w", r.name, keyOf(instance).id, ErrNotRegistered)
 	}
 	written, err := k.held()
 	if err != nil {
-		return registration.StatusDown, fmt.Errorf("%s: %s is %w: %w", r.name, k.key.id, ErrNotRegistered, err)
+		return instance, fmt.Errorf("%s: %s is %w: %w", r.name, k.key.id, ErrNotRegistered, err)
+	}
+	return written, nil
+}
+
+// Status implements [ServiceRegistry].
+func (r *Registry) Status(ctx context.Context, instance registration.Instance) (registration.Status, error) {
+	written, err := r.written(instance)
+	if err != nil {
+		return registration.StatusDown, err
 	}
 	if written.Status != registration.StatusUp {
 		return written.Status, nil
@@ -150,7 +168,7 @@ func (r *Registry) Status(ctx context.Context, instance registration.Instance) (
 	if r.traits.HidesOutOfService {
 		return registration.StatusOutOfService, nil
 	}
-	return registration.StatusDown, fmt.Errorf("%s: %s is %w: its record is missing", r.name, k.key.id, ErrNotRegistered)
+	return registration.StatusDown, fmt.Errorf("%s: %s is %w: its record is missing", r.name, keyOf(instance).id, ErrNotRegistered)
 }
 
 // SetOutOfService acts as an operator: it takes any process's instance out of

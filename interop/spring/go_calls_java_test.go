@@ -3,7 +3,9 @@
 package spring_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,9 +17,10 @@ import (
 // group, and a Go process that calls them as stock.
 type servers struct {
 	fleet
-	a, b   *java
-	caller *service
-	listed string // their name in discovery
+	a, b      *java
+	caller    *service
+	listed    string                 // their name in discovery
+	configure func(*rollcall.Config) // of a caller
 }
 
 func (f fleet) goCallsJava(t *testing.T) {
@@ -38,13 +41,14 @@ func (f fleet) goCallsJava(t *testing.T) {
 		peer.Group, s.listed = group, group+"@@"+name
 	}
 	peer.Routing.Hint.Enabled = true
-	s.caller = f.startGo(t, goSpec{configure: func(cfg *rollcall.Config) {
-		cfg.Services = map[string]rollcall.ServiceConfig{"stock": peer}
-	}})
+	s.configure = func(cfg *rollcall.Config) { cfg.Services = map[string]rollcall.ServiceConfig{"stock": peer} }
+	s.caller = f.startGo(t, goSpec{configure: s.configure})
 	s.awaitBoth(t)
 
 	t.Run("Metadata", s.metadata)
 	t.Run("Calls", s.calls)
+	t.Run("Zone", s.zone)
+	t.Run("Faults", s.faults)
 	t.Run("FailingCheck", s.failingCheck)
 	s.restart(t) // Not a subtest: a process reports to the test that started it.
 	t.Run("OutOfService", s.outOfService)
@@ -76,13 +80,38 @@ func (s servers) metadata(t *testing.T) {
 
 func (s servers) calls(t *testing.T) {
 	for value, want := range map[string]string{"blue": "a", "green": "b"} {
-		for range 5 {
-			for _, method := range readsAndWrites {
-				if name, err := s.caller.route("stock").call(t.Context(), method, hint(value)); err != nil || name != want {
-					t.Errorf("%s with hint %s: answered by %q, error %v", method, value, name, err)
+		// A hint gives way while its instance stalls, so this waits for a clean run. No call may fail.
+		eventually(t, func() error {
+			for i := range 12 {
+				name, err := s.caller.route("stock").call(t.Context(), readsAndWrites[i%2], hint(value))
+				must(t, err)
+				if name != want {
+					return fmt.Errorf("with hint %s, %s answered", value, name)
 				}
 			}
-		}
+			return nil
+		})
+	}
+}
+
+func (s servers) zone(t *testing.T) {
+	near := s.startGo(t, goSpec{metadata: map[string]string{"zone": "b"}, configure: s.configure})
+	near.awaitUp(t, s.listed, 2)
+	// On a busy machine, b can stall for long enough to be passed over.
+	eventually(t, func() error {
+		shares := near.route("stock").shares(t, 30, nil)
+		return unless(shares["a"] == 0, "from zone b, calls went to %v", shares)
+	})
+}
+
+// faults checks the app's own switches.
+func (s servers) faults(t *testing.T) {
+	s.a.post(t, "/fault?status=503&delayMillis=300", "{}")
+	defer s.a.post(t, "/fault", "{}")
+	start := time.Now()
+	_, err := send(t.Context(), s.a.http, s.a.base+"/work", "", nil)
+	if took := time.Since(start); err == nil || !strings.Contains(err.Error(), "/work: 503") || took < 300*time.Millisecond {
+		t.Errorf("got %v after %s, want a slow 503", err, took)
 	}
 }
 

@@ -123,6 +123,10 @@ func (c callers) nacosLoadBalancer(t *testing.T) {
 	c.startGo(t, goSpec{service: "clustered", name: "heavy", weight: 4, metadata: in("east")})
 	c.startGo(t, goSpec{service: "clustered", name: "light", metadata: in("east")})
 	c.startGo(t, goSpec{service: "clustered", name: "far", weight: 100, metadata: in("west")})
+	idle := c.startGo(t, goSpec{service: "clustered", name: "idle", metadata: in("east"), configure: func(cfg *rollcall.Config) {
+		cfg.Self.Weight = registration.WeightOf(0)
+	}})
+	idle.awaitUp(t, "clustered", 4)
 	c.tuned.awaitList(t, "clustered", 3)
 	// The pick is random: heavy expects 240, and 195 is over five deviations from that and from an even share.
 	if shares := c.tuned.route("template", "clustered").shares(t, 300, nil); shares["heavy"] < 195 || shares["light"] == 0 || shares["far"] > 0 {
@@ -130,7 +134,7 @@ func (c callers) nacosLoadBalancer(t *testing.T) {
 	}
 
 	c.servlet.awaitList(t, "clustered", 3)
-	if shares := c.servlet.route("template", "clustered").shares(t, 60, nil); min(shares["heavy"], shares["light"], shares["far"]) < 17 {
-		t.Errorf("by default calls went to %v, want even shares", shares)
+	if shares := c.servlet.route("template", "clustered").shares(t, 60, nil); min(shares["heavy"], shares["light"], shares["far"]) < 17 || shares["idle"] > 0 {
+		t.Errorf("by default calls went to %v, want even shares and none idle", shares)
 	}
 }

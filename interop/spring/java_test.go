@@ -89,7 +89,7 @@ func (f fleet) startJava(t *testing.T, spec javaSpec) *java {
 			return os.WriteFile(filepath.Join(dir, "hosts"), []byte("127.0.0.1 localhost "+machine+"\n"), 0o600)
 		},
 		Ready: func(ctx context.Context) error {
-			_, err := send(ctx, j.http, j.base+"/actuator/health", "", nil)
+			_, err := send(ctx, j.http, j.base+"/actuator/health/readiness", "", nil)
 			return err
 		},
 	})

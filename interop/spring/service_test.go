@@ -54,6 +54,7 @@ func (f fleet) newGo(t *testing.T, spec goSpec, options ...fx.Option) *service {
 		rollcall.Configure(func(cfg *rollcall.Config) {
 			cfg.Registry.URL, cfg.Listen = f.registry.URL(), spec.listen
 			cfg.Self.Service, cfg.Self.Metadata = spec.service, spec.metadata
+			cfg.Auto.FailFast = new(false) // On a busy machine, the first try can time out.
 			if spec.weight != 0 {
 				cfg.Self.Weight = registration.WeightOf(spec.weight)
 			}

@@ -1,7 +1,8 @@
 # Nothing here changes how Spring balances, caches, retries or shuts down. These
-# settings keep the app on loopback, and choose among the starters in its one jar.
+# settings mostly keep the app on loopback, and choose among the starters in its one jar.
 server.address: 127.0.0.1
 management.endpoints.web.exposure.include: health,serviceregistry
+management.endpoint.health.probes.enabled: true
 spring:
   application.name: peer
   main.banner-mode: "off"
@@ -24,6 +25,7 @@ spring:
   cloud.nacos.discovery:
     enabled: true
     ip: 127.0.0.1
+    fail-fast: false # On a busy machine, the first try to register can time out.
 ---
 spring:
   config.activate.on-profile: reactive

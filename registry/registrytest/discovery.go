@@ -84,6 +84,9 @@ func listsAreCopies(s *suite) {
 	w.sees(want...)
 	listed, err := client.Instances(s.ctx(), s.service)
 	s.must(err)
+	if len(listed) != 1 {
+		s.Fatalf("Instances gave %+v, want %+v", listed, want)
+	}
 	for _, instances := range [][]registration.Instance{listed, w.latest.Instances()} {
 		instances[0].Host = "changed"
 		if instances[0].Metadata != nil {

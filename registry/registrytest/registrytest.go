@@ -56,7 +56,7 @@ type Limits struct {
 func Opener(url string, backends ...registry.Backend) func(*testing.T) *registry.Registry {
 	return func(t *testing.T) *registry.Registry {
 		t.Helper()
-		options := registry.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+		options := registry.Options{Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), Grace: grace}
 		client, err := registry.Open(t.Context(), registry.Config{URL: url}, options, backends...)
 		if err != nil {
 			t.Fatal(err)

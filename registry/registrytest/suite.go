@@ -15,6 +15,9 @@ import (
 // patience bounds each wait. It is generous, as a wait ends once its condition holds.
 const patience = 45 * time.Second
 
+// grace is within patience: on a busy machine a watch may break just as an instance leaves.
+const grace = 25 * time.Second
+
 // suite is the state of one case.
 type suite struct {
 	*testing.T

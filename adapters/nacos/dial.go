@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	handshakeTimeout = 3 * time.Second
-	diagnosisTimeout = time.Second
-	maxMessageBytes  = 128 << 20 // a list of 100,000 instances, each with all the metadata it may have
+	firstAnswerTimeout = 3 * time.Second
+	setupTimeout       = 10 * time.Second // for a server that has answered, and is busy
+	diagnosisTimeout   = time.Second
+	maxMessageBytes    = 128 << 20 // a list of 100,000 instances, each with all the metadata it may have
 )
 
 // rNacosConnectionID ends in the client's ":port". Alibaba's server writes "_port".
@@ -99,8 +100,6 @@ func (d *dialer) connect(life context.Context, to server) (*session, error) {
 	}
 	s := &session{dialer: d, server: to, conn: conn, began: time.Now(), topics: map[service]*topic{}}
 	s.life, s.end = context.WithCancelCause(life)
-	timeout := time.AfterFunc(handshakeTimeout, func() { s.end(fmt.Errorf("no answer in %s", handshakeTimeout)) })
-	defer timeout.Stop()
 	if err := s.handshake(); err != nil {
 		s.close()
 		return nil, err
@@ -110,10 +109,12 @@ func (d *dialer) connect(life context.Context, to server) (*session, error) {
 
 func (s *session) handshake() error {
 	var ends peer.Peer
+	timeout := time.AfterFunc(firstAnswerTimeout, func() { s.end(fmt.Errorf("no answer in %s", firstAnswerTimeout)) })
 	check, err := s.exchange(s.life, "ServerCheckRequest", request{}, "", grpc.Peer(&ends))
-	if err != nil {
+	if timeout.Stop(); err != nil {
 		return err
 	}
+	defer time.AfterFunc(setupTimeout, func() { s.end(fmt.Errorf("%w after %s", errUnknownConnection, setupTimeout)) }).Stop()
 	s.rNacos = rNacosConnectionID.MatchString(check.ConnectionID)
 	if local, ok := ends.LocalAddr.(*net.TCPAddr); ok {
 		s.clientIP = local.IP.String()

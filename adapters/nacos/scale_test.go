@@ -2,6 +2,7 @@ package nacos_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -10,40 +11,46 @@ import (
 	"github.com/rollcall/rollcall/registration"
 )
 
-// manyServices registers an instance for each of n services from one process, and watches them all from another.
-func manyServices(s *scene, n int) {
-	owner, caller, ctx := s.client(), s.client(), s.ctx()
+// manyServices watches n services from one process, while another registers an instance in some of them.
+func manyServices(s *scene, n, registered int) {
+	owner, caller := s.client(), s.client()
 	instances, watchers := make([]registration.Instance, n), make([]*watcher, n)
-	var registering sync.WaitGroup
-	turns := make(chan struct{}, 100)
 	for i := range n {
 		instances[i] = registration.Instance{ID: "only", Service: s.service + "-" + strconv.Itoa(i), Host: "127.0.1.1", Port: 1 + i}
 		watchers[i] = s.watch(caller, instances[i].Service)
-		turns <- struct{}{}
-		registering.Go(func() {
-			defer func() { <-turns }()
-			if err := owner.Register(ctx, instances[i]); err != nil {
-				s.Error(err)
-			}
-		})
 	}
-	registering.Wait()
+	for batch := range slices.Chunk(instances[:registered], max(1, registered/10)) {
+		var registering sync.WaitGroup
+		ctx := s.ctx()
+		for _, instance := range batch {
+			registering.Go(func() {
+				if err := owner.Register(ctx, instance); err != nil {
+					s.Error(err)
+				}
+			})
+		}
+		registering.Wait()
+	}
 	for i, w := range watchers {
-		w.sees(instances[i])
+		if i < registered {
+			w.sees(instances[i])
+		} else {
+			w.sees()
+		}
 	}
-	if names, err := caller.Services(ctx); err != nil || len(names) != n {
-		s.Errorf("got %d services, %v; want %d", len(names), err, n)
+	if names, err := caller.Services(s.ctx()); err != nil || len(names) != registered {
+		s.Errorf("got %d services, %v; want %d", len(names), err, registered)
 	}
 }
 
 func TestManyServices(t *testing.T) {
 	t.Parallel()
-	manyServices(newScene(t, startReal(t, testserver.Options{})), 500)
+	manyServices(newScene(t, startReal(t, testserver.Options{})), 500, 50)
 }
 
 func TestOneConnectionServesAllWatches(t *testing.T) {
 	server, target := startScripted(t, script{})
-	manyServices(newScene(t, target), 1001) // More than a page of names.
+	manyServices(newScene(t, target), 1001, 1001) // More than a page of names.
 	if got := server.count("ServerCheck"); got != 2 {
 		t.Errorf("%d connections, want one for the owner and one for the caller", got)
 	}

@@ -40,6 +40,7 @@ func (c *connection) open() (err error) {
 	} else {
 		options.CredsBundle = endpointCredentials{c} //nolint:staticcheck // Nothing else sets credentials, and with them :scheme, for one address.
 	}
+	//nolint:staticcheck // Only passing several addresses is deprecated.
 	if c.sub, err = c.channel.cc.NewSubConn([]resolver.Address{{Addr: e.Addr(), ServerName: e.Authority()}}, options); err != nil {
 		return err
 	}

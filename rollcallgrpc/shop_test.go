@@ -2,6 +2,7 @@ package rollcallgrpc_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 
@@ -48,7 +49,7 @@ func (s *shop) FullDuplexCall(stream testpb.TestService_FullDuplexCallServer) er
 	}
 	for {
 		request, err := stream.Recv()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -66,7 +67,7 @@ func (s *shop) StreamingInputCall(stream testpb.TestService_StreamingInputCallSe
 	var size int
 	for {
 		request, err := stream.Recv()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return stream.SendAndClose(&testpb.StreamingInputCallResponse{AggregatedPayloadSize: int32(size)})
 		} else if err != nil {
 			return err

@@ -28,7 +28,7 @@ func (c *caller) listen(ctx context.Context, options ...grpc.CallOption) (string
 	if err != nil {
 		return "", err
 	}
-	if _, err := stream.Recv(); err != io.EOF {
+	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
 		return "", errors.Join(errors.New("no clean end"), err)
 	}
 	return string(reply.GetPayload().GetBody()), nil
@@ -44,7 +44,7 @@ func (c *caller) chat(ctx context.Context, options ...grpc.CallOption) chat {
 }
 
 func say(stream chat, text string) (string, error) {
-	if err := stream.Send(&testpb.StreamingOutputCallRequest{Payload: payload(text)}); err != nil && err != io.EOF {
+	if err := stream.Send(&testpb.StreamingOutputCallRequest{Payload: payload(text)}); err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
 	return hear(stream)
@@ -105,7 +105,7 @@ func TestRepeatedStreamSendsItsMessagesAgain(t *testing.T) {
 
 	answeredBy(t, "good:1")(hear(stream))
 	answeredBy(t, "good:2")(hear(stream))
-	if _, err := stream.Recv(); err != io.EOF {
+	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
 	own, _ := stream.Header()
@@ -164,7 +164,7 @@ func TestStreamOutlivesItsInstancesRecord(t *testing.T) {
 	eventually(t, "it is unlisted", func() bool { return c.view("a").Instance.ID == "" })
 	answeredBy(t, "a:2")(say(stream, "2"))
 	must(t, stream.CloseSend())
-	if _, err := stream.Recv(); err != io.EOF {
+	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
 	eventually(t, "its connection closes", func() bool { return a.listener.open.Load() == 0 })

@@ -56,7 +56,9 @@ func run(ctx context.Context) error {
 		}
 		tally(ctx, edge, fmt.Sprintf("A rule at the edge sends %g%% there", percent))
 	}
-	edge.Balancer().Router().ResetRules("shop")
+	if err := edge.Balancer().Router().ResetRules("shop"); err != nil {
+		return err
+	}
 	tally(ctx, edge, "Taking the rule away rolls back")
 	return nil
 }

@@ -132,8 +132,8 @@ func (a *AutoServiceRegistration) edit(change func(*registration.Instance)) (reg
 	changed := current.Instance
 	change(&changed)
 	changed = changed.WithFlatMetadata(changed.Metadata)
-	if changed.ID != current.ID || changed.Service != current.Service {
-		return false, fmt.Errorf("%w: the ID and the service cannot change while running", registration.ErrInvalid)
+	if changed.ID != current.ID || changed.Service != current.Service || changed.Addr() != current.Addr() {
+		return false, fmt.Errorf("%w: the ID, the service and the address cannot change while running", registration.ErrInvalid)
 	}
 	if err := a.registry.Validate(changed); err != nil {
 		return false, err

@@ -92,6 +92,9 @@ func TestStatusAndChangesOutlastNotBeingReady(t *testing.T) {
 		if err := f.Update(t.Context(), func(i *registration.Instance) { i.ID = "other" }); !errors.Is(err, registration.ErrInvalid) {
 			t.Errorf("changing the ID gave %v", err)
 		}
+		if err := f.Update(t.Context(), func(i *registration.Instance) { i.Port++ }); !errors.Is(err, registration.ErrInvalid) {
+			t.Errorf("changing the port gave %v", err)
+		}
 	})
 }
 

@@ -36,7 +36,8 @@ type ServiceRegistry interface {
 	// Register writes the instance's record, trying until ctx ends, and from then on
 	// writes it again whenever it is lost. A first Register that fails leaves nothing
 	// behind. A later one changes the record, for instance its weight or metadata,
-	// and is carried out in the end even if ctx runs out first.
+	// and is carried out in the end even if ctx runs out first. Only a change of
+	// address leaves a gap, as the old record is removed first.
 	Register(ctx context.Context, instance registration.Instance) error
 	// Deregister removes the record. If that fails, the record expires by itself.
 	Deregister(ctx context.Context, instance registration.Instance) error

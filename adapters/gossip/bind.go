@@ -125,6 +125,9 @@ func (p plan) chooseHost(ctx context.Context, bound netip.Addr) (netip.Addr, err
 
 // candidates are the addresses to try, in order.
 func (p plan) candidates(local netip.Addr) (addrs []netip.AddrPort) {
+	if p.guest {
+		return withPorts([]uint16{0}, local)
+	}
 	for _, given := range []endpoint{p.bind, p.advertise} {
 		if given.ports != nil {
 			return withPorts(given.ports, local)

@@ -104,7 +104,7 @@ func startNode(p plan, at place, log *slog.Logger) (*node, error) {
 	if p.key.IsSet() {
 		n.running.Go(func() { n.followKeys(n.life, secrets) })
 	}
-	if p.seedRegistry != nil && !p.seedRegistry.ReadOnly() {
+	if p.seedRegistry != nil && !p.seedRegistry.ReadOnly() && !p.guest {
 		n.running.Go(func() { n.offerAsSeed(n.life) })
 	}
 	return n, nil

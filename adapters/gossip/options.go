@@ -31,6 +31,7 @@ type options struct {
 	Group        string          `yaml:"multicast_group"`
 	SeedsFrom    registry.Secret `yaml:"seeds_from"` // a URL, which may hold a password
 	SeedsService string          `yaml:"seeds_service"`
+	Guest        bool            `yaml:"guest"`
 }
 
 func defaultOptions() options { return options{Cluster: "rollcall", Group: defaultGroup} }
@@ -45,6 +46,7 @@ type plan struct {
 	seedService     string
 	seedRegistry    *registry.Registry // nil without seeds_from
 	loopback        bool               // no traffic leaves this machine
+	guest           bool               // a short-lived member, which takes no known port and is no seed
 }
 
 // Validate is called when the options are decoded, so that errors say where they were written.
@@ -76,6 +78,9 @@ func (o options) plan() (p plan, err error) {
 	}
 	if p.advertise.isWildcard() || len(p.advertise.ports) > 1 {
 		return p, errors.New("advertise: give the one host, and if need be the one port, at which others reach this member")
+	}
+	if p.guest = o.Guest; p.guest { // The ports are those of the service whose config this is.
+		p.bind.ports, p.advertise.ports = nil, nil
 	}
 	if o.Multicast {
 		if p.group, err = netip.ParseAddrPort(o.Group); err != nil || !p.group.Addr().Is4() || !p.group.Addr().IsMulticast() || p.group.Port() == 0 {

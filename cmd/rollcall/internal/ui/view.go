@@ -74,7 +74,7 @@ func (s state) view(q query) view {
 	slices.SortFunc(s.services, func(a, b *service) int { return cmp.Compare(a.name, b.name) })
 	byName := make(map[string]*service, len(s.services))
 	counts := cells{}
-	var matching []*entry
+	var notUp, up []*entry // Trouble goes first, or it would hide on a late page.
 	for _, service := range s.services {
 		byName[service.name] = service
 		row := serviceRow{Name: service.name, Listed: service.listed, StaleSince: service.staleSince}
@@ -87,8 +87,12 @@ func (s state) view(q query) view {
 			if q.selects(service.name) {
 				v.Tally.add(e)
 				counts.add(e, q.service != "")
-				if q.lists(e) {
-					matching = append(matching, e)
+				switch {
+				case !q.lists(e):
+				case e.source.Status == registration.StatusUp:
+					up = append(up, e)
+				default:
+					notUp = append(notUp, e)
 				}
 			}
 		}
@@ -103,6 +107,7 @@ func (s state) view(q query) view {
 			v.Selected = &row
 		}
 	}
+	matching := append(notUp, up...)
 	v.Grid, v.Matching = counts.grid(), len(matching)
 	v.Page = min(q.page, max(len(matching)-1, 0)/pageSize)
 	for _, e := range matching[v.Page*pageSize : min(len(matching), (v.Page+1)*pageSize)] {

@@ -50,8 +50,8 @@ func TestSearch(t *testing.T) {
 	down.Status = registration.StatusDown
 	f := fleetAfter([]registration.Instance{instance("a", "version", "1.10", "zone", "east"), instance("b", "version", "1.1"), down})
 	for query, want := range map[string]string{
-		"": "abc", "q=ORD": "abc", "q=h-b:80": "b", "q=sky+blue": "c", "q=sky+east": "", "q=version%3D1.1": "bc", "q=zone%3D": "b",
-		"status=DOWN": "c", "version=1.1&zone=": "b", "service=other": "", "page=7": "abc",
+		"": "cab", "q=ORD": "cab", "q=h-b:80": "b", "q=sky+blue": "c", "q=sky+east": "", "q=version%3D1.1": "cb", "q=zone%3D": "b",
+		"status=DOWN": "c", "version=1.1&zone=": "b", "service=other": "", "page=7": "cab",
 	} {
 		got := ""
 		for _, row := range viewOf(t, f, query).Instances {

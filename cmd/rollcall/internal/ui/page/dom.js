@@ -29,6 +29,7 @@ const drawn = new WeakMap();
 export function reconcile(parent, items, keyOf, create, draw) {
   const wanted = new Map(items.map(item => [keyOf(item), item]));
   const nodes = new Map();
+  const focused = document.activeElement;
   for (const node of [...parent.children]) {
     const { key } = drawn.get(node);
     if (wanted.has(key)) nodes.set(key, node);
@@ -45,6 +46,7 @@ export function reconcile(parent, items, keyOf, create, draw) {
     if (node === next) next = node.nextElementSibling;
     else parent.insertBefore(node, next);
   }
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true }); // Moving a node blurs it.
 }
 
 export const itemOf = node => drawn.get(node).item;

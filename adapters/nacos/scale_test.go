@@ -49,10 +49,28 @@ func TestManyServices(t *testing.T) {
 }
 
 func TestOneConnectionServesAllWatches(t *testing.T) {
+	t.Parallel()
 	server, target := startScripted(t, script{})
-	manyServices(newScene(t, target), 1001, 1001) // More than a page of names.
-	if got := server.count("ServerCheck"); got != 2 {
-		t.Errorf("%d connections, want one for the owner and one for the caller", got)
+	manyServices(newScene(t, target), 500, 10)
+	eventually(t, func() (err error) {
+		server.locked(func() {
+			err = unless(len(server.clients) == 2, "%d connections, want one for the owner and one for the caller", len(server.clients))
+		})
+		return err
+	})
+}
+
+func TestServicesSpanPages(t *testing.T) {
+	t.Parallel()
+	server, target := startScripted(t, script{})
+	seeded := &scriptedClient{hosts: map[string]host{}}
+	for i := range 2001 {
+		seeded.hosts["public/DEFAULT_GROUP/"+strconv.Itoa(i)] = host{}
+	}
+	server.locked(func() { server.clients["seeded"] = seeded })
+	s := newScene(t, target)
+	if names, err := s.client().Services(s.ctx()); err != nil || len(names) != len(seeded.hosts) {
+		t.Errorf("got %d services, %v; want %d", len(names), err, len(seeded.hosts))
 	}
 }
 

@@ -74,7 +74,8 @@ func alibabaNacosSettings(dir string, auth bool) []string {
 		"--add-opens=java.base/java.util=ALL-UNNAMED",
 		"-Dnacos.home=" + dir, "-Duser.home=" + dir, "-Djava.io.tmpdir=" + dir,
 		"-Dnacos.standalone=true",
-		"-Dnacos.deployment.type=server", // 3.x without its console.
+		"-Ddb.pool.config.connectionTimeout=120000", // Creating its database can outlast the default on a busy machine.
+		"-Dnacos.deployment.type=server",            // 3.x without its console.
 		"-Dnacos.inetutils.ip-address=" + loopback,
 		fmt.Sprintf("-Dnacos.core.auth.enabled=%t", auth),
 		fmt.Sprintf("-Dnacos.core.auth.admin.enabled=%t", auth),

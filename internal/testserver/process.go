@@ -129,6 +129,18 @@ func (p *Process) Resume() {
 	resume(p.t, process)
 }
 
+// Exited reports whether the program has ended by itself.
+func (p *Process) Exited() bool {
+	p.t.Helper()
+	_, exited := p.current()
+	select {
+	case <-exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Output returns all that the server has printed, over all its starts.
 func (p *Process) Output() string {
 	text, err := os.ReadFile(p.output.Name())

@@ -4,21 +4,17 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/rollcall/rollcall/internal/drill"
 	"github.com/rollcall/rollcall/internal/drill/program"
 	"github.com/rollcall/rollcall/internal/testserver"
 )
 
 func TestServicesCallEachOther(t *testing.T) {
 	orders, inventory := program.Build(t, "."), program.Build(t, "../inventory")
-	for name, start := range map[string]func(testing.TB) string{
-		"local":  program.LocalRegistry,
-		"nacos":  func(t testing.TB) string { return testserver.Nacos(t, testserver.Options{}).URL() },
-		"consul": func(t testing.TB) string { return testserver.Consul(t, testserver.Options{}).URL() },
-		"etcd":   func(t testing.TB) string { return testserver.Etcd(t, testserver.Options{}).URL() },
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, backend := range []string{"local", "nacos", "consul", "etcd"} {
+		t.Run(backend, func(t *testing.T) {
 			t.Parallel()
-			registry, addr := start(t), testserver.FreeAddr(t)
+			registry, addr := drill.StartRegistry(t, backend).URL, testserver.FreeAddr(t)
 			orders.Start(t, registry, addr)
 			inventory.Start(t, registry, "127.0.0.1:0")
 

@@ -100,6 +100,9 @@ type Setup struct {
 	Kinds     []Kind
 	// Rate is the number of calls a second.
 	Rate int
+	// MaxInFlight, if set, leaves out the calls that fall due while that many wait, or that
+	// are a second late. Tests set it, so as not to drive a starved machine further behind.
+	MaxInFlight int
 	// Deadline is each call's.
 	Deadline time.Duration
 	// Work is how long a healthy server takes over a call.

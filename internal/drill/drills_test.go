@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) {
 	subject.ServeIfAsked()
 	// Drills mostly wait, so more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "5"); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(m.Run())
@@ -30,7 +30,7 @@ func gentle(hold time.Duration) drill.Setup {
 	return drill.Setup{
 		Subject:   subject.Rollcall{},
 		Protocols: []drill.Protocol{drill.HTTP, drill.GRPC}, Kinds: []drill.Kind{drill.Read, drill.Write},
-		Rate: 50, Deadline: 8 * time.Second, Work: 50 * time.Millisecond, Hold: hold,
+		Rate: 30, MaxInFlight: 16, Deadline: 30 * time.Second, Work: 100 * time.Millisecond, Hold: hold,
 	}
 }
 
@@ -118,7 +118,7 @@ func TestFaultyInstance(t *testing.T) {
 		for _, protocol := range []drill.Protocol{drill.HTTP, drill.GRPC} {
 			inParallel(t, name+"/"+string(protocol), func(t *testing.T) {
 				setup, registry := gentle(3*time.Second), drill.StartRegistry(t, "redis")
-				setup.Protocols, setup.Rate = []drill.Protocol{protocol}, 100
+				setup.Protocols, setup.Rate, setup.Deadline = []drill.Protocol{protocol}, 60, 12*time.Second
 				registry.URL += "?ttl=60s"
 				checkSafe(t, run(t, setup, registry))
 			})

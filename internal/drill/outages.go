@@ -29,6 +29,8 @@ func Wipe(t testing.TB, setup Setup, registry Registry) Report {
 
 // finishWithNewcomer shows that registering and watching still work.
 func (s *scene) finishWithNewcomer(registry string) Report {
+	time.Sleep(settle)
+	s.awaitListed(fleetSize, registry)
 	s.add(registry)
 	s.awaitListed(fleetSize+1, registry)
 	s.awaitServing(s.fleet...)
@@ -53,7 +55,6 @@ func LoseNode(t testing.TB, setup Setup, cluster *testserver.Cluster, leader boo
 		return errors.New("the cluster has no leader")
 	})
 	time.Sleep(s.Hold)
-	s.awaitListed(fleetSize, cluster.URL())
 	return s.finishWithNewcomer(cluster.URL())
 }
 
@@ -103,7 +104,7 @@ func Move(t testing.TB, setup Setup, from, to Registry) Report {
 func TwoNamespaces(t testing.TB, setup Setup, registry Registry) Report {
 	both := []string{registry.URL + "?namespace=blue", registry.URL + "?namespace=green"}
 	s := newScene(t, setup, both...)
-	s.awaitListed(0, registry.URL)
+	s.awaitListed(0, registry.URL) // the default namespace
 	for _, registries := range [][]string{both[:1], both[1:], both} {
 		s.call(CallerSpec{Registries: registries})
 	}

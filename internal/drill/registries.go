@@ -5,10 +5,16 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/netip"
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
+
+	"golang.org/x/net/http2"
 
 	"github.com/rollcall/rollcall/internal/testserver"
 )
@@ -33,6 +39,7 @@ func StartRegistry(t testing.TB, backend string) Registry {
 		return Registry{URL: fmt.Sprintf("gossip://127.0.0.1:%d-%d", first, first+ports-1)}
 	case "nacos":
 		server = testserver.Nacos(t, testserver.Options{})
+		awaitNacosGRPC(t, server)
 	case "consul":
 		server = testserver.Consul(t, testserver.Options{})
 	case "redis":
@@ -44,6 +51,21 @@ func StartRegistry(t testing.TB, backend string) Registry {
 		t.Fatalf("drill: unknown backend %q", backend)
 	}
 	return Registry{server.URL(), server}
+}
+
+// awaitNacosGRPC waits out r-nacos's first job. Half a second after it starts it hashes a
+// password, and meanwhile answers no gRPC: on a busy machine, for longer than a service's start waits.
+func awaitNacosGRPC(t testing.TB, nacos *testserver.Server) {
+	time.Sleep(settle)
+	web := netip.MustParseAddrPort(nacos.Addr)
+	conn, err := net.Dial("tcp", netip.AddrPortFrom(web.Addr(), web.Port()+1000).String())
+	must(t, err)
+	defer conn.Close()
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	_, err = io.WriteString(conn, http2.ClientPreface)
+	must(t, err)
+	_, err = conn.Read(make([]byte, 1))
+	must(t, err)
 }
 
 // giveHistory raises etcd's revision, so that after a wipe a watch that resumes from it hears nothing.

@@ -14,6 +14,7 @@ const (
 	// patience bounds every wait. It is no target, and allows for a busy machine.
 	patience     = 90 * time.Second
 	pollInterval = 50 * time.Millisecond
+	maxPollPause = 250 * time.Millisecond
 	// settle is how long traffic runs undisturbed, before a fault and after it.
 	settle = time.Second
 )
@@ -70,8 +71,9 @@ const clock = "15:04:05.000"
 // await polls until check passes.
 func (s *scene) await(check func(context.Context) error) {
 	s.t.Helper()
-	for end := time.Now().Add(patience); ; time.Sleep(pollInterval) {
-		ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
+	for end := time.Now().Add(patience); ; {
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(s.t.Context(), patience/6)
 		err := check(ctx)
 		cancel()
 		if err == nil {
@@ -80,6 +82,7 @@ func (s *scene) await(check func(context.Context) error) {
 		if time.Now().After(end) {
 			s.t.Fatalf("drill: after %s: %v", patience, err)
 		}
+		time.Sleep(pollInterval + min(4*time.Since(began), maxPollPause)) // A costly check must not starve what it waits for.
 	}
 }
 

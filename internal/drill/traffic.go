@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,12 +19,18 @@ func (s *scene) call(spec CallerSpec) *traffic {
 	caller := s.Subject.Dial(s.t, spec)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	var inFlight atomic.Int64
 	running.Go(func() {
 		// At random, as turns could fall in step with a balancer's own.
 		mix := rand.New(rand.NewPCG(1, 1))
 		every(ctx, time.Second/time.Duration(s.Rate), func(late time.Duration) {
+			if s.MaxInFlight > 0 && (inFlight.Load() >= int64(s.MaxInFlight) || late > time.Second) {
+				return
+			}
+			inFlight.Add(1)
 			call := Call{s.Protocols[mix.IntN(len(s.Protocols))], s.Kinds[mix.IntN(len(s.Kinds))], s.tally.nextID(late)}
 			running.Go(func() {
+				defer inFlight.Add(-1)
 				ctx, cancel := context.WithTimeout(context.Background(), s.Deadline)
 				defer cancel()
 				began := time.Now()

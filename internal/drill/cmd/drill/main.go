@@ -1,7 +1,7 @@
 // Command drill puts Rollcall through the failure drills with real processes and default
 // settings, and prints each result beside its target. It exits with 1 if one is missed.
 //
-//	go run ./internal/drill/cmd/drill                       # all but the soak, in about 10 minutes
+//	go run ./internal/drill/cmd/drill                       # all but the soak, in about 8 minutes
 //	go run ./internal/drill/cmd/drill -rows kill,freeze -backend nacos -rate 5000
 //	go run ./internal/drill/cmd/drill -rows soak -soak 20m
 //

@@ -81,6 +81,7 @@ func (p *peer) inspect() ServiceView {
 	if v.snapshot.Err != nil {
 		service.Error = v.snapshot.Err.Error()
 	}
+	service.Instances = make([]InstanceView, 0, v.snapshot.Len())
 	answers, next := 0.0, 0
 	for _, record := range v.snapshot.Shared() {
 		instance := InstanceView{Instance: record.Clone(), Kept: v.snapshot.Kept(record.ID)}

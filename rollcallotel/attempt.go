@@ -19,8 +19,6 @@ import (
 	"github.com/rollcall/rollcall/loadbalancer"
 )
 
-var asClient = trace.WithSpanKind(trace.SpanKindClient)
-
 // attempt is the context of one attempt, from its Send hook to its Attempt hook.
 type attempt struct {
 	context.Context
@@ -41,7 +39,7 @@ func (t *Telemetry) beginAttempt(ctx context.Context, out *loadbalancer.Outgoing
 			a.method = out.Method
 		}
 	}
-	a.Context, a.span = t.tracer.Start(ctx, a.spanName(), asClient, trace.WithAttributes(a.attributes()...))
+	a.Context, a.span = t.tracer.Start(ctx, a.spanName(), t.requestSets.of(a.exchange).clientSpan...)
 	if a.method == other && out.Protocol == protocolHTTP {
 		a.span.SetAttributes(semconv.HTTPRequestMethodOriginal(clip(out.Method)))
 	}
@@ -77,7 +75,7 @@ func (t *Telemetry) endAttempt(ctx context.Context, event loadbalancer.AttemptEv
 	a.verdict = verdictOf(ctx, a.protocol, event.Outcome, event.Status, event.Untimed)
 	switch {
 	case a.protocol == protocolHTTP:
-		t.httpDuration.Record(ctx, event.Duration.Seconds(), t.requestSets.options(a.exchange)...)
+		t.httpDuration.Record(ctx, event.Duration.Seconds(), t.requestSets.of(a.exchange).record...)
 	case a.protocol == protocolGRPC && a.method == other && event.Outcome <= loadbalancer.Unavailable:
 		a.method = t.grpcMethod(a.path, event.Status)
 		a.span.SetName(a.spanName())

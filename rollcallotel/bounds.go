@@ -1,11 +1,13 @@
 package rollcallotel
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -53,25 +55,35 @@ type described interface {
 	attributes() []attribute.KeyValue
 }
 
+// attributeSet is one key's attributes, in the forms that instruments and tracers take.
+type attributeSet struct {
+	record     []metric.RecordOption
+	clientSpan []trace.SpanStartOption
+}
+
 // setCache spares each call the building and sorting of its attributes.
 type setCache[K described] struct {
 	mu   sync.RWMutex
-	sets map[K][]metric.RecordOption
+	sets map[K]*attributeSet
 }
 
-func (c *setCache[K]) options(key K) []metric.RecordOption {
+func (c *setCache[K]) of(key K) *attributeSet {
 	c.mu.RLock()
-	options := c.sets[key]
+	set := c.sets[key]
 	c.mu.RUnlock()
-	if options != nil {
-		return options
+	if set != nil {
+		return set
 	}
-	options = []metric.RecordOption{metric.WithAttributeSet(attribute.NewSet(key.attributes()...))}
+	all := slices.Clip(key.attributes())
+	set = &attributeSet{
+		record:     []metric.RecordOption{metric.WithAttributes(all...)},
+		clientSpan: []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(all...)},
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sets == nil || len(c.sets) >= maxSets {
-		c.sets = map[K][]metric.RecordOption{}
+		c.sets = map[K]*attributeSet{}
 	}
-	c.sets[key] = options
-	return options
+	c.sets[key] = set
+	return set
 }

@@ -19,10 +19,10 @@ func (t *Telemetry) endCall(ctx context.Context, event loadbalancer.CallEvent) {
 		t.traceRefusal(ctx, event, x.errorType)
 	}
 	seconds := event.Duration.Seconds()
-	t.callDuration.Record(ctx, seconds, t.callSets.options(call{x.target, x.errorType, event.Untimed})...)
+	t.callDuration.Record(ctx, seconds, t.callSets.of(call{x.target, x.errorType, event.Untimed}).record...)
 	if event.Protocol == protocolGRPC && !event.Untimed {
 		x.method = t.grpcMethod(event.Path, x.status)
-		t.rpcDuration.Record(ctx, seconds, t.requestSets.options(x)...)
+		t.rpcDuration.Record(ctx, seconds, t.requestSets.of(x).record...)
 	}
 }
 

@@ -3,6 +3,7 @@ package rollcallotel_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -60,6 +61,26 @@ func TestEachAttemptIsASpanThatThePeerContinues(t *testing.T) {
 		"http.client.request.duration{http.request.method=GET,http.response.status_code=200,server.address=inventory} 1",
 		"rollcall.call.duration{rollcall.protocol=http,server.address=inventory} 1",
 		"rollcall.retries{rollcall.protocol=http,rollcall.raced=false,server.address=inventory} 1")
+}
+
+func TestAReadThatOvertakesAFrozenInstance(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, rollcall.Config{})
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // The kernel connects, and nobody answers.
+	must(t, err)
+	defer frozen.Close()
+	s.list("inventory", "frozen", frozen.Addr())
+	s.serve("inventory", "well", answer)
+	calls := 0
+	for ; len(s.spans.Ended()) == calls; calls++ {
+		must(t, s.call(t.Context(), "GET", "http://inventory"))
+	}
+	spans := s.spans.Ended()[calls-1:]
+	s.describes(spans[0], "client Unset", "rollcall.instance.id=well", "rollcall.raced=true")
+	s.describes(spans[1], "client Unset", "rollcall.instance.id=frozen", "error.type=abandoned")
+	s.reports("rollcall.retries{rollcall.protocol=http,rollcall.raced=true,server.address=inventory} 1",
+		"rollcall.ejections{rollcall.protocol=http,rollcall.state=frozen,server.address=inventory} 1",
+		fmt.Sprint("rollcall.call.duration{rollcall.protocol=http,server.address=inventory} ", calls))
 }
 
 func TestOwnPropagatorAndRoutingHeadersGoTogether(t *testing.T) {

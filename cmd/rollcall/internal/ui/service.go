@@ -1,10 +1,10 @@
 package ui
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/masked"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -29,26 +29,11 @@ type entry struct {
 	text          string // what a search looks in, in lower case
 }
 
-const hidden = "(hidden)"
-
-// Spring Boot Admin, for one, has services publish user.password.
-var (
-	secretKey   = regexp.MustCompile(`(?i)passw|pwd|secret|token|credential|authorization|(api|access|private)[-_.]?key`)
-	urlPassword = regexp.MustCompile(`(?i)(://[^/:@\s]*:)[^/\s]*(@)|([?&;](?:password|pwd|secret|token)=)[^&;\s]*`)
-)
-
-func withoutSecret(key, value string) string {
-	if secretKey.MatchString(key) {
-		return hidden
-	}
-	return urlPassword.ReplaceAllString(value, "${1}${3}"+hidden+"${2}")
-}
-
 func newEntry(service string, instance *registration.Instance) *entry {
 	e := &entry{source: instance, service: service, metadata: make(map[string]string, len(instance.Metadata))}
 	words := []string{service, instance.ID, instance.Addr()}
-	for key, value := range instance.Metadata {
-		e.metadata[key] = withoutSecret(key, value)
+	for key, value := range masked.Metadata(instance.Metadata) {
+		e.metadata[key] = masked.URLs(value)
 		words = append(words, key, e.metadata[key])
 	}
 	e.version, e.zone = e.metadata["version"], e.metadata["zone"]

@@ -88,7 +88,7 @@ func TestSecretsAreNeitherShownNorFound(t *testing.T) {
 	}
 	f := fleetAfter(nil, with("hunter1"), with("hunter2"))
 	shown, _ := json.Marshal(viewOf(t, f, ""))
-	if strings.Contains(string(shown), "hunter") || !strings.Contains(string(shown), "mysql://app:(hidden)@db/x") {
+	if strings.Contains(string(shown), "hunter") || !strings.Contains(string(shown), "mysql://(secret)@db/x") {
 		t.Errorf("the page gets %s", shown)
 	}
 	for _, query := range []string{"q=hunter", "q=user.password%3Dhunter2"} {

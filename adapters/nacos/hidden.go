@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
@@ -15,34 +16,25 @@ import (
 
 // The console's lists, which alone have the disabled instances.
 var (
-	catalogEndpoints       = [2]endpoint{{http.MethodGet, "/v2/ns/catalog/instances"}, {http.MethodGet, "/v3/admin/ns/instance/list"}}
-	rNacosCatalogEndpoints = [2]endpoint{{http.MethodGet, "/v1/ns/catalog/instances"}, {http.MethodGet, "/v1/ns/catalog/instances"}}
+	catalogV2 = endpoint{http.MethodGet, "/v2/ns/catalog/instances"}
+	catalogV3 = endpoint{http.MethodGet, "/v3/admin/ns/instance/list"}
 )
 
 const catalogPage = 500 // keeps a page of full records under maxAnswerBytes
 
-// Hidden implements [registry.Hider]. On Nacos 3 it sees only this process's cluster.
+// Hidden implements [registry.Hider]. On Nacos 3 it sees only this process's cluster,
+// and r-nacos has no such list outside its console.
 func (d *driver) Hidden(ctx context.Context, name string) ([]registration.Instance, error) {
 	s, err := d.reader.session(ctx)
-	if err != nil {
+	if err != nil || s.rNacos {
 		return nil, err
-	}
-	of := d.locate(name)
-	endpoints := catalogEndpoints
-	form := url.Values{
-		"namespaceId": {of.Namespace}, "groupName": {of.Group}, "serviceName": {registry.InGroup(of.Group, of.Name)},
-		"clusterName": {cmp.Or(d.options.Cluster, defaultCluster)}, "enabledOnly": {"false"}, "pageSize": {fmt.Sprint(catalogPage)},
-	}
-	if s.rNacos {
-		endpoints = rNacosCatalogEndpoints
-		form.Del("clusterName")
 	}
 	var hosts hostList
 	for page := 1; ; page++ {
-		form.Set("pageNo", fmt.Sprint(page))
-		body, err := s.callHTTP(ctx, endpoints, form)
-		println("CATALOG", string(body), fmt.Sprint(err))
-		if err != nil {
+		body, err := s.catalog(ctx, d.locate(name), cmp.Or(d.options.Cluster, defaultCluster), page)
+		if r := refusalOf(err); r.code == http.StatusNotFound && strings.Contains(r.text, "is not found") {
+			break // Nacos 3's answer for a service or cluster with no instances.
+		} else if err != nil {
 			return nil, err
 		}
 		listed, total, err := parseCatalog(body)
@@ -58,18 +50,35 @@ func (d *driver) Hidden(ctx context.Context, name string) ([]registration.Instan
 	}), nil
 }
 
+// catalog returns one page. Nacos 2 takes the group only in the name, and Nacos 3 only beside it.
+func (s *session) catalog(ctx context.Context, of service, cluster string, page int) (body []byte, err error) {
+	err = s.dialer.account.use(ctx, s, func(token string) (err error) {
+		body, err = s.dialer.web.send(ctx, s.server, catalogV2, url.Values{
+			"namespaceId": {of.Namespace}, "serviceName": {registry.InGroup(of.Group, of.Name)},
+			"pageNo": {fmt.Sprint(page)}, "pageSize": {fmt.Sprint(catalogPage)},
+		}, token)
+		if refusalOf(err).code > http.StatusForbidden {
+			body, err = s.dialer.web.send(ctx, s.server, catalogV3, url.Values{
+				"namespaceId": {of.Namespace}, "groupName": {of.Group}, "serviceName": {of.Name}, "clusterName": {cluster},
+			}, token)
+		}
+		return err
+	})
+	return body, err
+}
+
 // parseCatalog reads a page, which each server wraps in its own way.
 func parseCatalog(body []byte) (hosts hostList, total int, err error) {
 	var page struct {
-		Data            json.RawMessage
-		Count           int
-		List, Instances hostList
+		Data      json.RawMessage
+		Count     int
+		Instances hostList
 	}
 	switch err := json.Unmarshal(body, &page); {
 	case err != nil:
 		return nil, 0, err
 	case page.Data == nil:
-		return append(page.List, page.Instances...), page.Count, nil
+		return page.Instances, page.Count, nil
 	case json.Unmarshal(page.Data, &hosts) == nil:
 		return hosts, len(hosts), nil
 	}

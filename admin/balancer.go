@@ -33,7 +33,7 @@ func (h *Handler) balancer(w http.ResponseWriter, service string) *refusal {
 }
 
 func (h *Handler) explain(ctx context.Context, w http.ResponseWriter, question Question) *refusal {
-	if slices.ContainsFunc(question.Selectors, masked.NamesSecret) {
+	if slices.ContainsFunc(question.Selectors, namesSecret) {
 		return refuse(http.StatusForbidden, "a selector may not name a password, token or secret: the answer would show its value")
 	}
 	req, err := question.Request(ctx)
@@ -72,4 +72,10 @@ func (h *Handler) notFollowed(service, protocol string) *refusal {
 		text += ": it calls " + strings.Join(followed, ", ")
 	}
 	return refuse(http.StatusNotFound, "%s", text)
+}
+
+// namesSecret goes by the selector's canonical text, which has no escapes to hide a name in.
+func namesSecret(text string) bool {
+	selector, _ := routing.ParseSelector(text)
+	return masked.NamesSecret(selector.String())
 }

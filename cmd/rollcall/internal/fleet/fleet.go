@@ -1,0 +1,175 @@
+// Package fleet reads registries as an operator does: afresh, unfiltered, and
+// without becoming part of what they list.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcall/rollcall/adapters/gossip"
+	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/registration"
+	"github.com/rollcall/rollcall/registry"
+)
+
+// ProbeService is the name under which the doctor writes its test record.
+const ProbeService = "rollcall-doctor-probe"
+
+const parallelLists = 16
+
+// ErrUnreachable marks a registry that gave no usable answer.
+var ErrUnreachable = errors.New("the registry cannot be reached")
+
+type unreachable struct{ error }
+
+func (u unreachable) Unwrap() []error { return []error{u.error, ErrUnreachable} }
+
+// Failed marks a registry's error with [ErrUnreachable], unless it has a better cause.
+func Failed(err error) error {
+	for _, cause := range []error{nil, registry.ErrDenied, registry.ErrNotRegistered, registration.ErrInvalid, errors.ErrUnsupported} {
+		if errors.Is(err, cause) {
+			return err
+		}
+	}
+	return unreachable{err}
+}
+
+// Fleet is the configured registries.
+type Fleet struct {
+	*registry.Combined
+	// Timeout bounds each call.
+	Timeout time.Duration
+	// Warn is told of what makes an answer incomplete.
+	Warn func(error)
+}
+
+// Reach asks a registry once, where [registry.Registry.Ping] would go on trying.
+func Reach(ctx context.Context, member *registry.Registry) error {
+	if pinger, ok := member.Driver().(registry.Pinger); ok {
+		if err := pinger.Ping(ctx); err != nil {
+			return Failed(fmt.Errorf("%s: %w", member, err))
+		}
+	}
+	// Gossip's answer to finding nobody is an empty cluster.
+	if cluster, err := gossip.ClusterOf(member); err == nil {
+		if view, err := cluster.View(ctx); err != nil {
+			return Failed(err)
+		} else if len(view.Members) < 2 {
+			return Failed(fmt.Errorf("%s: no member of the cluster answers", member))
+		}
+	}
+	return nil
+}
+
+// Connect fails unless a registry answers, and warns of the others.
+func (f Fleet) Connect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	members := f.Members()
+	errs := make([]error, len(members))
+	var reaching errgroup.Group
+	for i, member := range members {
+		reaching.Go(func() error { errs[i] = Reach(ctx, member); return errs[i] })
+	}
+	if reaching.Wait() != nil && slices.Contains(errs, nil) {
+		f.Warn(errors.Join(errs...))
+		return nil
+	}
+	return errors.Join(errs...)
+}
+
+// Names returns the names of the services.
+func (f Fleet) Names(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	names, err := f.Services(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return name == ProbeService }), Failed(err)
+}
+
+// Listed returns the instances that callers are told of.
+func (f Fleet) Listed(ctx context.Context, service string) (instances []registration.Instance, err error) {
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	if members := f.Members(); len(members) == 1 {
+		instances, err = members[0].List(ctx, service)
+	} else {
+		instances, err = f.Instances(ctx, service)
+	}
+	return instances, Failed(err)
+}
+
+// All is [Fleet.Listed] with the instances that Nacos hides while they are disabled.
+func (f Fleet) All(ctx context.Context, service string) ([]registration.Instance, error) {
+	instances, err := f.Listed(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	for _, member := range f.Members() {
+		instances = f.withHidden(ctx, member, service, instances)
+	}
+	return instances, nil
+}
+
+// AllIn is [Fleet.All] for one registry.
+func (f Fleet) AllIn(ctx context.Context, member *registry.Registry, service string) ([]registration.Instance, error) {
+	f.Combined = registry.Combine("", member)
+	return f.All(ctx, service)
+}
+
+func (f Fleet) withHidden(ctx context.Context, member *registry.Registry, service string, listed []registration.Instance) []registration.Instance {
+	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+	defer cancel()
+	hidden, err := member.Hidden(ctx, service)
+	if err != nil {
+		f.Warn(fmt.Errorf("instances that are out of service may be missing: %w", err))
+	}
+	if len(hidden) == 0 {
+		return listed
+	}
+	shown := make(map[string]bool, len(listed))
+	for _, instance := range listed {
+		shown[instance.Addr()] = true
+	}
+	listed = append(listed, slices.DeleteFunc(hidden, func(i registration.Instance) bool { return shown[i.Addr()] })...)
+	slices.SortStableFunc(listed, func(a, b registration.Instance) int { return strings.Compare(a.ID, b.ID) })
+	return listed
+}
+
+// Each runs list, which is [Fleet.Listed] or [Fleet.All], for every service, several at once.
+// A name that Rollcall cannot look up, as another client may register, has no instances.
+func Each(ctx context.Context, services []string, list func(context.Context, string) ([]registration.Instance, error)) ([][]registration.Instance, error) {
+	lists := make([][]registration.Instance, len(services))
+	listing, ctx := errgroup.WithContext(ctx)
+	listing.SetLimit(parallelLists)
+	for i, service := range services {
+		listing.Go(func() (err error) {
+			if lists[i], err = list(ctx, service); errors.Is(err, registration.ErrInvalid) {
+				return nil
+			}
+			return err
+		})
+	}
+	return lists, listing.Wait()
+}
+
+// Suggest says what to try, for a service that has no instances.
+func (f Fleet) Suggest(ctx context.Context, service string) string {
+	const elsewhere = "check the namespace, group, prefix or datacenter in the registry's URL"
+	names, err := f.Names(ctx)
+	group, _ := registry.SplitGroup(service)
+	switch {
+	case err != nil || group != "":
+		return "check its name and group, and that it runs"
+	case slices.Contains(names, service):
+		return "the registry knows the name, so check that it runs and is ready"
+	case len(names) == 0:
+		return "the registry lists no service at all: start one, or " + elsewhere
+	}
+	return fmt.Sprintf("did you mean %q? That is the nearest name; if not, %s", config.Nearest(service, names), elsewhere)
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/term"
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/ui"
+)
+
+func (a *app) ui() *cobra.Command {
+	options := ui.Options{Ready: func(url string) {
+		if a.json {
+			_ = term.JSON(a.out, map[string]string{"url": url})
+		} else {
+			term.Printf(a.out, "%s", url)
+		}
+	}}
+	command := &cobra.Command{
+		Use: "ui", Short: "Serve a live page of the registry, on loopback", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.withRegistry(command.Context(), func(s *session) error {
+				options.Title = s.String()
+				return ui.Serve(command.Context(), s.Combined, options)
+			})
+		},
+	}
+	command.Flags().StringVar(&options.Listen, "listen", "", "the loopback `ADDRESS` to serve on")
+	return command
+}

@@ -235,7 +235,7 @@ func TestSleeperDoesNotBringBackTheDeparted(t *testing.T) {
 		time.Sleep(tombstoneLife + 30*time.Second)
 		events()
 
-		s.network.Set(simnet.Faults{})
+		s.network.Set(apart(members[2])) // Its machine is gone, so no closed link tells the sleeper.
 		s.agree(time.Minute, members[:2]...)
 		time.Sleep(5 * time.Second)
 		s.had(events, "join 2")

@@ -4,8 +4,8 @@
 // LAN defaults. Each member is a process in a network namespace of its own, and no
 // packet leaves the namespaces that the command makes. It needs root, ip, nsenter and nft.
 //
-//	go run ./gossip                         # everything, in about 8 minutes
-//	go run ./gossip -short                  # in about 2
+//	go run ./gossip                         # everything, in about 9 minutes
+//	go run ./gossip -short                  # in about 3
 //	go run ./gossip -rows kill -sizes 5
 package main
 

@@ -22,8 +22,8 @@ const (
 	springCache = 35 * time.Second
 	// springDrain is the setting that the manual gives for Spring's callers.
 	springDrain = 40 * time.Second
-	// patience bounds every wait. It allows for the cache on a loaded machine.
-	patience = 2 * time.Minute
+	// patience bounds every wait. It allows for a JVM's start on a loaded machine.
+	patience = 4 * time.Minute
 )
 
 // fleet is one registry, and what its members need to trust each other.
@@ -57,10 +57,11 @@ type callers struct {
 func (f fleet) javaCallsGo(t *testing.T) {
 	trust := f.trustStore(t)
 	c := callers{fleet: f}
-	c.servlet = f.startJava(t, javaSpec{service: "caller", trust: trust,
+	c.servlet = f.launchJava(t, javaSpec{service: "caller", trust: trust,
 		properties: append(gatewayRoutes("webmvc"), steeringProperties...)})
-	c.reactive = f.startJava(t, javaSpec{service: "gateway", trust: trust, reactive: true, properties: gatewayRoutes("webflux")})
-	c.tuned = f.startJava(t, javaSpec{service: "mixed", name: "java", properties: tunedProperties})
+	c.reactive = f.launchJava(t, javaSpec{service: "gateway", trust: trust, reactive: true, properties: gatewayRoutes("webflux")})
+	c.tuned = f.launchJava(t, javaSpec{service: "mixed", name: "java", properties: tunedProperties})
+	awaitReady(t, c.servlet, c.reactive, c.tuned)
 	together(t, scenes{
 		"EveryClient":         c.everyClient,
 		"Secure":              c.secure,

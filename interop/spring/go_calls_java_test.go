@@ -27,13 +27,14 @@ func (f fleet) goCallsJava(t *testing.T) {
 	const name, group = "stock_service", "WAREHOUSE"
 	inGroup := "spring.cloud.nacos.discovery.group=" + group
 	s := servers{fleet: f, listed: name}
-	s.a = f.startJava(t, javaSpec{service: name, name: "a", contextPath: "/api", properties: []string{inGroup},
+	s.a = f.launchJava(t, javaSpec{service: name, name: "a", contextPath: "/api", properties: []string{inGroup},
 		metadata: map[string]string{"version": "1.10", "zone": "a", "hint": "blue", "weight": "3"}})
 	// b gives its weight and zone in its registry's own way, where there is one.
-	s.b = f.startJava(t, javaSpec{service: name, name: "b", contextPath: "/api", secure: true,
+	s.b = f.launchJava(t, javaSpec{service: name, name: "b", contextPath: "/api", secure: true,
 		properties: []string{inGroup, "spring.cloud.nacos.discovery.weight=2.5", "spring.cloud.nacos.discovery.metadata.zone=b",
 			"spring.cloud.consul.discovery.metadata.weight=2.5", "spring.cloud.consul.discovery.instance-zone=b"},
 		metadata: map[string]string{"version": "1.10", "hint": "green"}})
+	awaitReady(t, s.a, s.b)
 
 	var peer rollcall.ServiceConfig
 	peer.Name, peer.BasePath, peer.TLS.CAFile = name, "/api", f.cert.CAFile
@@ -142,11 +143,12 @@ func (s servers) failingCheck(t *testing.T) {
 
 func (s servers) restart(t *testing.T) {
 	r := s.caller.route("stock")
-	load := startTraffic(t, 40*time.Millisecond, reads, r, r, r, r)
+	load := startTraffic(t, 50*time.Millisecond, reads, r, r, r, r)
 	for _, j := range []*java{s.a, s.b} {
 		load.awaitAnswersFrom(t, "a", "b")
 		j.Terminate()
 		j.Start()
+		awaitReady(t, j)
 		s.caller.awaitUp(t, s.listed, 2)
 	}
 	load.awaitAnswersFrom(t, "a", "b")

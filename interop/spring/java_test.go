@@ -54,7 +54,8 @@ func jar(t *testing.T) string {
 	return path
 }
 
-func (f fleet) startJava(t *testing.T, spec javaSpec) *java {
+// launchJava returns at once, so that several can start side by side. Call awaitReady next.
+func (f fleet) launchJava(t *testing.T, spec javaSpec) *java {
 	t.Helper()
 	j := &java{name: spec.name, port: testserver.FreePort(t), http: &http.Client{
 		// With a connection for each call, no failure is this hop's.
@@ -68,6 +69,7 @@ func (f fleet) startJava(t *testing.T, spec javaSpec) *java {
 
 	args := []string{
 		"-Xmx160m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
 		"-Duser.home=.", "-Djava.io.tmpdir=.", "-Djdk.net.hosts.file=hosts", "-Djava.net.preferIPv4Stack=true",
 	}
 	if spec.trust != "" {
@@ -88,12 +90,22 @@ func (f fleet) startJava(t *testing.T, spec javaSpec) *java {
 			}
 			return os.WriteFile(filepath.Join(dir, "hosts"), []byte("127.0.0.1 localhost "+machine+"\n"), 0o600)
 		},
-		Ready: func(ctx context.Context) error {
-			_, err := send(ctx, j.http, j.base+"/actuator/health/readiness", "", nil)
-			return err
-		},
+		Ready: func(context.Context) error { return nil },
 	})
 	return j
+}
+
+func awaitReady(t *testing.T, processes ...*java) {
+	t.Helper()
+	for _, j := range processes {
+		eventually(t, func() error {
+			if j.Exited() {
+				t.Fatal("the Spring app exited before it was ready")
+			}
+			_, err := send(t.Context(), j.http, j.base+"/actuator/health/readiness", "", nil)
+			return err
+		})
+	}
 }
 
 func (f fleet) propertiesOf(spec javaSpec) []string {

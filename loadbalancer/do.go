@@ -185,7 +185,7 @@ func (f *flight) nextAfter(failed *Endpoint, outcome Outcome) *Endpoint {
 		return nil
 	}
 	e := f.another(Leaving)
-	if e == nil {
+	if e == nil || outcome == Unavailable && e.keepsFailing() {
 		return nil
 	}
 	if !f.affordsRetry(failed, outcome) {

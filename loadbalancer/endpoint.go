@@ -47,6 +47,7 @@ type Endpoint struct {
 	instance atomic.Pointer[registration.Instance]
 	place    atomic.Pointer[place]
 	trialAt  atomic.Int64     // when it may next be tried, unless healthy
+	failedAt atomic.Int64     // when a call last failed
 	favoured atomic.Uint32    // its place among the peer's favourites, or 0
 	answered [2]atomic.Uint32 // the count of answers at the last two idle checks
 	link     atomic.Pointer[Link]

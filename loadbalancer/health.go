@@ -85,33 +85,21 @@ func (e *Endpoint) failed(began time.Duration, inRow bool, cause error) {
 	rate := e.failRate.Load()
 	rate += (fullRate - rate) / rateWindow
 	e.failRate.Store(rate)
+	e.failedAt.Store(int64(e.peer.balancer.now()))
 	limit := e.peer.policy.failures
 	if limit == 0 {
 		return
 	}
+	run := 0
+	if inRow {
+		run = int(e.failures.Add(1))
+	}
 	switch {
-	case inRow && int(e.failures.Add(1)) >= limit:
-		e.eject(Failing, began, fmt.Sprintf("%d failures in a row, the last: %v", limit, cause))
+	case run >= limit && (e.State() != Healthy || !e.failsLikeItsSiblings(run)):
+		e.eject(Failing, began, fmt.Sprintf("%d failures in a row, the last: %v", run, cause))
 	case rate > outlierRate && e.State() == Healthy && int(e.failRate.Load()) > limit*fullRate/rateWindow && e.siblingsFailRate() < rate/4:
 		e.eject(Failing, began, fmt.Sprintf("fails far more often than its siblings, lately: %v", cause))
 	}
-}
-
-// siblingsFailRate samples the other endpoints that have answered calls. With none, it is full.
-func (e *Endpoint) siblingsFailRate() uint32 {
-	endpoints := e.peer.view.Load().endpoints
-	var sum, count uint32
-	start := int(rand.Int32() / 2)
-	for i := range min(len(endpoints), 16) {
-		if sibling := endpoints[(start+i)%len(endpoints)]; sibling != e && (sibling.Latency() > 0 || sibling.failRate.Load() > 0) {
-			sum += sibling.failRate.Load()
-			count++
-		}
-	}
-	if count == 0 {
-		return fullRate
-	}
-	return sum / count
 }
 
 // eject takes the endpoint out of rotation, on the evidence of a call or probe

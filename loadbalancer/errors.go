@@ -28,6 +28,8 @@ type CallError struct {
 	Service string
 	// Failures has one entry for each attempt, in order.
 	Failures []Failure
+
+	redirected bool // an instance received an earlier request of the same call
 }
 
 // Failure is one attempt that got no usable answer.
@@ -64,7 +66,7 @@ func (e *CallError) Is(target error) bool {
 			return false
 		}
 	}
-	return target == ErrNotSent
+	return target == ErrNotSent && !e.redirected
 }
 
 // Timeout reports whether the last attempt timed out. The errors of net/http ask for it.
@@ -78,3 +80,14 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error        { return r.error }
 func (r refusal) Is(target error) bool { return target == ErrNotSent }
+
+// afterRedirect returns the error without its claim that nothing was sent: the
+// request that drew the redirect may have been a write, and it has run.
+func afterRedirect(err error) error {
+	if failed, ok := errors.AsType[*CallError](err); ok {
+		failed.redirected = true
+	} else if refused, ok := errors.AsType[refusal](err); ok {
+		return refused.error
+	}
+	return err
+}

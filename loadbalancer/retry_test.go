@@ -186,3 +186,26 @@ func TestAnswerOutranksALaterFailureToConnect(t *testing.T) {
 func whenHeadersAreBuffered(ctx context.Context, act func()) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: act})
 }
+
+// The write has run by the time that its redirect is followed.
+func TestFailureAfterARedirectIsNotSafeToRepeat(t *testing.T) {
+	for name, want := range map[string]error{"refused": syscall.ECONNREFUSED, "unlisted": loadbalancer.ErrNoInstances} {
+		f := startWith(t, loadbalancer.Settings{})
+		var next []registration.Instance
+		if name == "refused" {
+			next = append(next, refusing(t, "b"))
+		}
+		f.set(service, serve(t, "a", func(w http.ResponseWriter, r *http.Request) {
+			f.set(service, next...)
+			eventually(t, "a is unlisted", func() bool {
+				listed := f.Inspect()[0].Instances
+				return len(listed) == 0 || listed[0].Instance.ID != "a"
+			})
+			http.Redirect(w, r, "/orders/1", http.StatusSeeOther)
+		}))
+		_, err := send(f.Client(), request(t.Context(), "POST", "http://inventory/orders", nil))
+		if !errors.Is(err, want) || errors.Is(err, loadbalancer.ErrNotSent) {
+			t.Errorf("%s: error = %v, and safe to repeat: %v", name, err, errors.Is(err, loadbalancer.ErrNotSent))
+		}
+	}
+}

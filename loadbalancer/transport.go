@@ -46,6 +46,14 @@ func (b *Balancer) NewTransport(options TransportOptions) *Transport {
 
 // RoundTrip implements [http.RoundTripper]. It does not modify the request.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	res, err := t.send(req)
+	if err != nil && req.Response != nil {
+		err = afterRedirect(err)
+	}
+	return res, err
+}
+
+func (t *Transport) send(req *http.Request) (*http.Response, error) {
 	if err := checkRequest(req); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()

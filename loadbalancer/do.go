@@ -184,7 +184,11 @@ func (f *flight) nextAfter(failed *Endpoint, outcome Outcome) *Endpoint {
 	if !f.repeatable || f.retries <= 0 || outcome != Unavailable && outcome != Broken {
 		return nil
 	}
-	e := f.another(Leaving)
+	worst := Leaving
+	if outcome == Broken { // With no answer at all, an instance that often fails is worth a try.
+		worst = Failing
+	}
+	e := f.another(worst)
 	if e == nil || outcome == Unavailable && e.keepsFailing() {
 		return nil
 	}

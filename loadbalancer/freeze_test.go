@@ -74,3 +74,22 @@ func TestStuckReadStillWinsIfItsInstanceThaws(t *testing.T) {
 		})
 	}
 }
+
+func TestReadWithNoAnswerGoesToAFailingSibling(t *testing.T) {
+	for name, fault := range map[string]func(*member){"killed": (*member).kill, "frozen": (*member).freeze} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				f := startFleet(t, loadbalancer.Settings{Ejection: loadbalancer.EjectionConfig{Time: time.Hour}}, 2)
+				ejected, last := f.members[0], f.members[1]
+				ejected.behave(answers(http.StatusInternalServerError))
+				f.drive(traffic{"GET", 20, time.Second, 0}, func() {})
+				f.wantState(ejected.ID, loadbalancer.Failing)
+				ejected.behave(says("ok"))
+				last.behave(sleeps(100 * time.Millisecond))
+				f.client.CloseIdleConnections() // On a reused one, net/http would try again by itself.
+				load := traffic{"GET", 1, time.Second, time.Second}
+				f.drive(load, after(10*time.Millisecond, func() { fault(last) })).check(t, load, 0)
+			})
+		})
+	}
+}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// siblingPoll is how often a stuck read looks for a healthy sibling while there is none.
+// siblingPoll is how often a stuck read looks for a sibling while there is none.
 const siblingPoll = 100 * time.Millisecond
 
 // race is a second flight of a call whose attempt is stuck on a frozen endpoint.
@@ -99,7 +99,7 @@ func (r *race) against(wait context.Context, frozen *Endpoint, cancelStuck conte
 	defer close(r.done)
 	for wait.Err() == nil && r.sender.CanResend() {
 		if frozen.isSilent() {
-			if sibling := r.another(Leaving); sibling != nil {
+			if sibling := r.another(Failing); sibling != nil {
 				r.run(sibling, frozen.peer.balancer.now())
 				break
 			}

@@ -22,6 +22,9 @@ const (
 	// A slow endpoint is measured again after losing this many turns, or after this long.
 	retestTurns = 150
 	retestAfter = 10 * time.Second
+
+	// An endpoint that is alone in its zone is compared with those in others once it takes this long.
+	compareFarFrom = 100 * time.Millisecond
 )
 
 // adaptive takes turns by weight, so that shares are exact while instances are
@@ -39,7 +42,8 @@ func adaptive(p *pool) picker {
 			rival := p.rivalOf(turn)
 			better := own.suspect.Load() || own.isBusyBeside(rival) && !rival.isSlowBeside(own.Endpoint)
 			if rival.Endpoint == own.Endpoint && len(p.remote) > 0 { // alone in its zone
-				rival, better = p.remote[rand.IntN(len(p.remote))], own.suspect.Load()
+				rival = p.remote[rand.IntN(len(p.remote))]
+				better = own.suspect.Load() || typical > float32(compareFarFrom) && rival.needsSamples()
 			}
 			switch {
 			case rival.Endpoint == own.Endpoint || !rival.mayTakeOver(own.Endpoint):
@@ -64,6 +68,12 @@ func (e *Endpoint) isSlowBeside(rival *Endpoint) bool {
 	own, ownSamples := e.latency.typical()
 	other, otherSamples := rival.latency.typical()
 	return min(ownSamples, otherSamples) >= minSamples && own > slowFactor*other+float32(slowMargin)
+}
+
+// needsSamples reports whether the endpoint's latency is unknown, also after the calls under way.
+func (e *Endpoint) needsSamples() bool {
+	_, samples := e.latency.typical()
+	return int(samples)+e.waiting() < minSamples
 }
 
 // dueRetest counts a lost turn, and reports whether the endpoint should have it after all.

@@ -102,3 +102,35 @@ func TestZonesAndClusters(t *testing.T) {
 		})
 	}
 }
+
+// Three instances in three zones, as many fleets run.
+func TestOnlyInstanceInTheZoneKeepsItsCallsUnlessItIsSlow(t *testing.T) {
+	for name, c := range map[string]struct {
+		near, far   time.Duration
+		least, most int // of 200 calls that stay
+	}{
+		"quick":           {50 * time.Millisecond, time.Millisecond, 200, 200},
+		"slow everywhere": {200 * time.Millisecond, 200 * time.Millisecond, 194, 200},
+		"slow alone":      {200 * time.Millisecond, time.Millisecond, 1, 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				f := start(t, loadbalancer.Config{}, loadbalancer.Options{Self: named("self", "zone=a")},
+					named("a", "zone=a"), named("b", "zone=b"), named("c", "zone=c"))
+				stayed := 0
+				for range 200 {
+					attempt, took := f.hold(t.Context()), c.far
+					if attempt.Endpoint().Instance().ID == "a" {
+						stayed, took = stayed+1, c.near
+					}
+					time.Sleep(took)
+					attempt.Report(loadbalancer.Result{})
+					attempt.Done()
+				}
+				if stayed < c.least || stayed > c.most {
+					t.Errorf("%d calls stayed, want %d to %d", stayed, c.least, c.most)
+				}
+			})
+		})
+	}
+}

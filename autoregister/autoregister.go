@@ -119,7 +119,7 @@ func (a *AutoServiceRegistration) Update(ctx context.Context, change func(*regis
 	if err != nil || !registered {
 		return err
 	}
-	return a.reconcile(ctx)
+	return a.untilStop(ctx, a.reconcile)
 }
 
 func (a *AutoServiceRegistration) edit(change func(*registration.Instance)) (registered bool, err error) {

@@ -46,7 +46,7 @@ func (s *httpServer) Endpoint(ctx context.Context) (Endpoint, error) {
 	select {
 	case <-s.listening:
 	case <-ctx.Done():
-		return Endpoint{}, fmt.Errorf("the *http.Server did not begin to serve: is its port taken, does a start hook call Serve, "+
+		return Endpoint{}, fmt.Errorf("the *http.Server did not begin to serve: is its port taken, does a start hook (not its constructor) call Serve, "+
 			"and is its BaseContext left alone after its constructor? (%w)", ctx.Err())
 	}
 	tcp, ok := s.listener.Addr().(*net.TCPAddr)

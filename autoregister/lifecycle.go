@@ -29,16 +29,20 @@ func (a *AutoServiceRegistration) Start(ctx context.Context) error {
 	if again {
 		return errors.New("auto-registration starts only once")
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(a.life, cancel)()
-
-	err := a.start(ctx)
+	err := a.untilStop(ctx, a.start)
 	if err != nil {
 		a.end()
 		a.background.Wait()
 	}
 	return err
+}
+
+// untilStop runs a step with a context that Stop ends too, as Stop waits for its turn.
+func (a *AutoServiceRegistration) untilStop(ctx context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.life, cancel)()
+	return step(ctx)
 }
 
 func (a *AutoServiceRegistration) start(ctx context.Context) error {
@@ -181,6 +185,9 @@ func (a *AutoServiceRegistration) deregister(ctx context.Context, instance regis
 // have not heard yet. Stop the servers after it returns: it leaves them a part of
 // the time that ctx has left. It may be called again, and while Start runs.
 func (a *AutoServiceRegistration) Stop(ctx context.Context) error {
+	if a.traffic.drained.Err() != nil {
+		return nil
+	}
 	defer a.traffic.endDrain()
 	longest := a.config.Drain.longest()
 	if limit, ok := ctx.Deadline(); ok {
@@ -195,7 +202,7 @@ func (a *AutoServiceRegistration) Stop(ctx context.Context) error {
 		a.traffic.mark.Store(&mark)
 	}
 	a.background.Wait()
-	if err := a.reconcile(ctx); err != nil {
+	if err := a.reconcile(deadline.ForCleanup(ctx)); err != nil {
 		return err
 	}
 

@@ -1,6 +1,7 @@
 package autoregister
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,7 +12,8 @@ import (
 
 // Middleware reports the handler's calls, and while the instance is leaving makes
 // responses close their connection and carry its mark. The ResponseWriter is passed
-// on as it is, so flushing and hijacking work.
+// on as it is, so flushing and hijacking work. The context of an event stream ends
+// with the drain, or the server's stop would wait for it; its client reconnects.
 func (t *Traffic) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mark := t.LeavingMark()
@@ -26,9 +28,16 @@ func (t *Traffic) Middleware(next http.Handler) http.Handler {
 				t.NoteCaller(r.RemoteAddr, r.UserAgent())
 			}
 			t.Begin()
-			if isUpgrade(r) || firstValue(r, "Accept") == "text/event-stream" {
+			switch {
+			case isUpgrade(r):
 				t.End()
-			} else {
+			case isEventStream(r):
+				t.End()
+				ctx, cancel := context.WithCancel(r.Context())
+				defer cancel()
+				defer context.AfterFunc(t.drained, cancel)()
+				r = r.WithContext(ctx)
+			default:
 				defer t.End()
 			}
 		}
@@ -36,7 +45,16 @@ func (t *Traffic) Middleware(next http.Handler) http.Handler {
 	})
 }
 
-func isUpgrade(r *http.Request) bool { return firstValue(r, "Upgrade") != "" }
+// isUpgrade passes over the offers that Java's clients add to ordinary calls.
+func isUpgrade(r *http.Request) bool {
+	protocol := firstValue(r, "Upgrade")
+	return protocol != "" && protocol != "h2c" && !strings.HasPrefix(protocol, "TLS/")
+}
+
+// isEventStream means a subscription. A POST that is answered in events is a call, which nobody resumes.
+func isEventStream(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.HasPrefix(firstValue(r, "Accept"), "text/event-stream")
+}
 
 // firstValue is Header.Get for a name that is canonical already.
 func firstValue(r *http.Request, name string) string {

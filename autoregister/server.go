@@ -46,6 +46,10 @@ func (a *AutoServiceRegistration) bind(ctx context.Context, servers []Server) (r
 			return binding, fmt.Errorf("%w: one server serves TLS and another does not, but an instance is secure on all its ports or on none: "+
 				"give both the same, or set advertise.secure", registration.ErrInvalid)
 		}
+		if endpoint.PortName == "" && hasMain && endpoint.Addr != binding.Addr {
+			return binding, fmt.Errorf("%w: the servers on %s and %s would both have the main port: "+
+				"watch only the one that peers call, and put the other in advertise.ports", registration.ErrInvalid, binding.Addr, endpoint.Addr)
+		}
 		if endpoint.PortName != "" {
 			binding.Ports[endpoint.PortName] = int(endpoint.Addr.Port())
 		}

@@ -1,6 +1,7 @@
 package autoregister
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net"
@@ -20,22 +21,22 @@ type Traffic struct {
 	lastArrival atomic.Int64 // since created, plus one; zero if there was none
 	open        atomic.Int64
 	mark        atomic.Pointer[string] // set while leaving
-	drained     chan struct{}
-	endDrain    func() // closes drained, once
+	drained     context.Context        // ends with the drain
+	endDrain    context.CancelFunc
 
 	mu      sync.Mutex
 	callers map[string]time.Time // while leaving: when each last called
 }
 
 func newTraffic() *Traffic {
-	t := &Traffic{created: time.Now(), callers: map[string]time.Time{}, drained: make(chan struct{})}
-	t.endDrain = sync.OnceFunc(func() { close(t.drained) })
+	t := &Traffic{created: time.Now(), callers: map[string]time.Time{}}
+	t.drained, t.endDrain = context.WithCancel(context.Background())
 	return t
 }
 
 // Drained is closed once the drain is over. A probe that is a stream should end
 // then, or the server's stop would wait for it.
-func (t *Traffic) Drained() <-chan struct{} { return t.drained }
+func (t *Traffic) Drained() <-chan struct{} { return t.drained.Done() }
 
 // Begin records a call that has arrived, which holds up the drain until [Traffic.End].
 // For a stream that may last for ever, call End at once.

@@ -18,3 +18,12 @@ func Within(ctx context.Context, limit time.Duration) (context.Context, context.
 	}
 	return context.WithTimeout(ctx, limit)
 }
+
+// ForCleanup returns ctx or, if that has ended already as a signal's has, one that
+// has not. The step must have a limit of its own.
+func ForCleanup(ctx context.Context) context.Context {
+	if ctx.Err() != nil {
+		return context.WithoutCancel(ctx)
+	}
+	return ctx
+}

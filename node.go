@@ -148,7 +148,13 @@ func (n *Node) Middleware(next http.Handler) http.Handler {
 }
 
 // Watch makes a server, which has not started yet, the one to register.
-func (n *Node) Watch(server *http.Server) { n.auto.AddServer(autoregister.HTTP(server, n.Middleware)) }
+func (n *Node) Watch(server *http.Server) {
+	watched := autoregister.HTTP(server, n.Middleware)
+	if n.config.ListenTLS != (ServerTLS{}) && n.config.Self.Advertise.Secure == nil {
+		watched = tlsOnly{watched}
+	}
+	n.auto.AddServer(watched)
+}
 
 // Start checks that the registry can be reached, waits until the server listens,
 // and registers. Start the server before it, or beside it.
@@ -201,7 +207,7 @@ func (n *Node) closeRegistries(ctx context.Context) {
 	if n.registries == nil {
 		return
 	}
-	ctx, cancel := deadline.Within(ctx, time.Second)
+	ctx, cancel := deadline.Within(deadline.ForCleanup(ctx), time.Second)
 	defer cancel()
 	if err := n.registries.Close(ctx); err != nil {
 		n.log.Warn("could not close the registry cleanly", "error", err)

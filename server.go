@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rollcall/rollcall/autoregister"
 	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -51,6 +52,18 @@ func (t ServerTLS) Load() (*tls.Config, error) {
 		settings.ClientCAs, settings.ClientAuth = files.RootCAs, tls.RequireAndVerifyClientCert
 	}
 	return settings, nil
+}
+
+// tlsOnly is a server that listen_tls is set for. One of the app's own may not heed that.
+type tlsOnly struct{ autoregister.Server }
+
+func (s tlsOnly) Endpoint(ctx context.Context) (autoregister.Endpoint, error) {
+	endpoint, err := s.Server.Endpoint(ctx)
+	if err == nil && endpoint.Addr.IsValid() && !endpoint.Secure {
+		err = fmt.Errorf("%w: listen_tls is set, but the app's own server on %s serves plain HTTP: "+
+			"use rollcall.HTTPServer or Node.Server, or serve TLS with Config.ListenTLS.Load", ErrConfig, endpoint.Addr)
+	}
+	return endpoint, err
 }
 
 func (c Config) listenAddress() (string, error) { return parseListen(cmp.Or(c.Listen, ":8080")) }
@@ -124,6 +137,8 @@ func (n *Node) Run(ctx context.Context, start func(ctx context.Context, failed f
 	if err == nil {
 		if err = n.Start(ctx); err == nil {
 			<-ctx.Done()
+		} else if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+			err = nil // A stop during the start. If the server failed, stop says why.
 		}
 	}
 

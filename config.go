@@ -48,7 +48,7 @@ type Config struct {
 	// Routing holds the routing settings of the whole process.
 	Routing routing.Config `yaml:"routing"`
 
-	source *source // nil unless loaded
+	source func() *source // nil unless loaded; a function, so that no verb prints the environment
 }
 
 // ServiceConfig holds the settings for one peer.
@@ -81,6 +81,9 @@ func (c Config) Validate() error {
 	}
 	if _, err := parseListen(cmp.Or(c.ListenGRPC, "0")); err != nil {
 		return fmt.Errorf("listen_grpc: %w", err)
+	}
+	if c.Registry.IsZero() && len(c.Registries) > 0 && config.HasKeys(c.Registry.Options) {
+		return errors.New("registry: it has options but no url: put them in an item of registries, or in ROLLCALL_REGISTRIES_0_<OPTION>")
 	}
 	return c.balancer().Validate()
 }
@@ -133,7 +136,7 @@ type source struct {
 }
 
 func (s *source) decode(file []byte) (Config, error) {
-	cfg := Config{source: s}
+	cfg := Config{source: func() *source { return s }}
 	loader := config.NewLoader(&cfg)
 	if err := loader.YAML(s.path, file); err != nil {
 		return Config{}, err

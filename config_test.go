@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/rollcall/rollcall"
@@ -90,4 +91,55 @@ func TestEditingTheFileReplacesTheRouting(t *testing.T) {
 
 	writeFile(t, dir, "rollcall.yaml", "registry: memory://")
 	answers(t, node, "pay", "ab")
+}
+
+func TestKubernetesServiceLinksAreNoConfig(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("ROLLCALL_REGISTRY", "memory://")
+	for _, service := range []string{"ROLLCALL", "ROLLCALL_REGISTRY", "ROLLCALL_METADATA", "ROLLCALL_ADVERTISE"} {
+		for suffix, value := range map[string]string{
+			"SERVICE_HOST": "127.0.0.1", "SERVICE_PORT": "8848", "SERVICE_PORT_HTTP": "8848", "PORT": "tcp://127.0.0.1:8848",
+			"PORT_8848_TCP": "tcp://127.0.0.1:8848", "PORT_8848_TCP_PROTO": "tcp", "PORT_8848_TCP_PORT": "8848", "PORT_8848_TCP_ADDR": "127.0.0.1",
+		} {
+			t.Setenv(service+"_"+suffix, value)
+		}
+	}
+	t.Setenv("ROLLCALL_METADATA_ZONE", "a")
+	cfg, err := rollcall.LoadConfig()
+	must(t, err)
+	if got := fmt.Sprint(cfg.Self.Metadata); got != "map[zone:a]" {
+		t.Errorf("the metadata is %s", got)
+	}
+	node, err := rollcall.New(t.Context(), cfg, rollcall.Options{Backends: []registry.Backend{newFleet(t).store.Backend()}})
+	must(t, err)
+	must(t, node.Close(t.Context()))
+}
+
+func TestVariableThatWouldBeIgnoredIsAnError(t *testing.T) {
+	path := writeFile(t, t.TempDir(), "rollcall.yaml", "registries: [memory://]")
+	for name, want := range map[string]string{
+		"ROLLCALL_SERVICES_ORDER_API_RETRIE": "ROLLCALL_SERVICES_ORDER_API_RETRIES",
+		"ROLLCALL_REGISTRIES_1_TOKEN":        "registries has no such item",
+		"ROLLCALL_REGISTRY_TOKEN":            "ROLLCALL_REGISTRIES_0_",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name, "0")
+			_, err := rollcall.LoadConfigFile(path)
+			failsWith(t, err, want)
+		})
+	}
+}
+
+func TestSecretsStayOutOfConfigsAndTheirErrors(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("OTHER_PASSWORD", "hunter2")
+	cfg, err := rollcall.LoadConfigFile(writeFile(t, dir, "rollcall.yaml", "registry: etcd://app:hunter2@127.0.0.1"))
+	must(t, err)
+	_, err = rollcall.LoadConfigFile(writeFile(t, dir, "rollcall.yaml", "registry:\n  password: *hunter2"))
+	failsWith(t, err, "quotes")
+	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
+		if strings.Contains(fmt.Sprintf(verb, cfg)+fmt.Sprint(err), "hunter2") {
+			t.Errorf("%s, or the error, shows the password", verb)
+		}
+	}
 }

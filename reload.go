@@ -15,10 +15,10 @@ import (
 func (n *Node) followConfigFile() {
 	ctx, stop := context.WithCancel(context.Background())
 	n.stopReloading = stop
-	from := n.config.source
-	if from == nil || from.path == "" {
+	if n.config.source == nil || n.config.source().path == "" {
 		return
 	}
+	from := n.config.source()
 	applied := from.data
 	routes := n.config.routes()
 	apply := func(data []byte) error {

@@ -50,6 +50,9 @@ func (d decoder) noteOrigin(value reflect.Value, origin string) {
 	}
 }
 
+// HasKeys reports whether d holds any key.
+func HasKeys(d Deferred) bool { return len(d.written)+len(d.overrides) > 0 }
+
 // WithoutWritten returns d without the keys that came from a file.
 func WithoutWritten(d Deferred) Deferred {
 	d.written = nil

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +18,8 @@ type variable struct {
 
 // Environ applies the variables, given as NAME=value, that start with prefix. A
 // key's variable is its path in upper case, with _ for each dot and dash. An empty
-// one counts as unset. A name that is no key is an error if it is nearly one, and
-// is otherwise left alone: Kubernetes and other tools make up variables too.
+// one counts as unset. A name that is no key is an error if it is nearly one or
+// is within a section, and is otherwise left alone: other tools make up variables too.
 func (l *Loader[T]) Environ(prefix string, environ []string) error {
 	var variables []variable
 	for _, entry := range environ {
@@ -27,16 +28,58 @@ func (l *Loader[T]) Environ(prefix string, environ []string) error {
 			variables = append(variables, variable{name, rest, value})
 		}
 	}
+	variables = withoutServiceLinks(variables)
 	// A whole before its parts.
 	slices.SortFunc(variables, func(a, b variable) int { return strings.Compare(a.name, b.name) })
 	for _, v := range variables {
 		applied, err := l.decoder.applyVariable(v, l.into, "")
+		if !applied {
+			err = checkStray(v, l.into.Type())
+		}
 		if err != nil {
 			return err
 		}
-		if nearest := nearestVariable(v, l.into.Type()); !applied && distance(v.name, nearest) <= 2 {
+	}
+	return nil
+}
+
+// withoutServiceLinks drops what Kubernetes sets for a Service with a name such as
+// rollcall-registry. NAME_PORT=tcp://... gives one away.
+func withoutServiceLinks(variables []variable) []variable {
+	linked := regexp.MustCompile(`^_(PORT|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?|SERVICE_HOST|SERVICE_PORT(_.+)?)$`)
+	services := map[string]bool{}
+	for _, v := range variables {
+		protocol, _, isURL := strings.Cut(v.value, "://")
+		if name, ok := strings.CutSuffix(v.name, "_PORT"); ok && isURL && slices.Contains([]string{"tcp", "udp", "sctp"}, protocol) {
+			services[name] = true
+		}
+	}
+	return slices.DeleteFunc(variables, func(v variable) bool {
+		for name := range services {
+			if rest, ok := strings.CutPrefix(v.name, name); ok && linked.MatchString(rest) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// checkStray returns an error if a variable that sets nothing was meant to.
+func checkStray(v variable, t reflect.Type) error {
+	nearest := nearestVariable(v, t)
+	for _, key := range keysOf(t, "") {
+		section, _, nested := strings.Cut(key, ".")
+		section, isList := strings.CutSuffix(section, "[]")
+		within, ok := strings.CutPrefix(v.rest, variableName(section)+"_")
+		switch {
+		case ok && isList && strings.IndexAny(within, "0123456789") == 0:
+			return invalid(v.name, "", fmt.Errorf("%s has no such item, or the item no such key: the first item is 0", section))
+		case ok && nested:
 			return unknownVariable(v, nearest)
 		}
+	}
+	if distance(v.name, nearest) <= 2 {
+		return unknownVariable(v, nearest)
 	}
 	return nil
 }
@@ -58,6 +101,12 @@ func nearestVariable(v variable, t reflect.Type) string {
 	for _, key := range keysOf(t, "") {
 		top, _, _ := strings.Cut(key, ".")
 		names = append(names, variableName(key), variableName(strings.TrimSuffix(top, "[]")))
+		if before, after, free := strings.Cut(variableName(key), "*"); free && strings.HasPrefix(v.rest, before) {
+			words := strings.SplitN(v.rest[len(before):], "_", 16) // The user's own key may end at any of them.
+			for i := range words {
+				names = append(names, before+strings.Join(words[:i+1], "_")+after)
+			}
+		}
 	}
 	slices.Sort(names)
 	return strings.TrimSuffix(v.name, v.rest) + Nearest(v.rest, names)

@@ -83,6 +83,9 @@ var pasteSlips = [...]struct{ pattern, advice string }{
 }
 
 func explain(syntaxErr error, data []byte) error {
+	if strings.Contains(syntaxErr.Error(), "unknown anchor") { // It repeats the value, which may be a password.
+		return errors.New("a value starts with * but names no anchor: put it in quotes")
+	}
 	for _, slip := range pasteSlips {
 		if at := regexp.MustCompile(slip.pattern).FindIndex(data); at != nil {
 			return fmt.Errorf("%w (line %d %s)", syntaxErr, bytes.Count(data[:at[0]], []byte("\n"))+1, slip.advice)

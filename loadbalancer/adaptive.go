@@ -61,7 +61,7 @@ func adaptive(p *pool) picker {
 }
 
 func (c Candidate) isBusyBeside(rival Candidate) bool {
-	return float64(c.waiting()-busyMargin)*rival.Weight >= busyFactor*float64(rival.waiting()+1)*c.Weight
+	return float64(c.backlog()-busyMargin)*rival.Weight >= busyFactor*float64(rival.backlog()+1)*c.Weight
 }
 
 func (e *Endpoint) isSlowBeside(rival *Endpoint) bool {
@@ -73,13 +73,13 @@ func (e *Endpoint) isSlowBeside(rival *Endpoint) bool {
 // needsSamples reports whether the endpoint's latency is unknown, also after the calls under way.
 func (e *Endpoint) needsSamples() bool {
 	_, samples := e.latency.typical()
-	return int(samples)+e.waiting() < minSamples
+	return int(samples)+e.backlog() < minSamples
 }
 
 // dueRetest counts a lost turn, and reports whether the endpoint should have it after all.
 func (e *Endpoint) dueRetest(now time.Duration) bool {
 	skipped, unmeasured := e.latency.skipped.Add(1), now-time.Duration(e.latency.sampledAt.Load())
-	due := e.waiting() == 0 && unmeasured > sparseGap && (skipped >= retestTurns || unmeasured > retestAfter)
+	due := e.backlog() == 0 && unmeasured > sparseGap && (skipped >= retestTurns || unmeasured > retestAfter)
 	if due {
 		e.latency.skipped.Store(0)
 	}

@@ -50,8 +50,6 @@ type Result struct {
 	Err error
 	// Leaving is the answer's drain mark, if it has one.
 	Leaving string
-	// Untimed keeps the attempt out of the instance's latency, as for a stream, which waits on its own terms.
-	Untimed bool
 }
 
 // Attempt is one try of a call on one endpoint. It is not safe for concurrent use.
@@ -64,6 +62,7 @@ type Attempt struct {
 	raced      bool
 	repeatable bool
 	timed      bool // began is exact
+	untimed    bool // as the call says
 	reported   bool
 	done       bool
 }
@@ -84,6 +83,9 @@ func (a *Attempt) begin(ctx context.Context, e *Endpoint, roughNow time.Duration
 	answers := e.load.Add(oneWaiting+oneOpen) >> (2 * countBits)
 	if a.timed = answers%timedOneIn == 0 || e.peer.timesAll || !e.latency.isQuick() || e.State() != Healthy; a.timed {
 		a.began = e.peer.balancer.now()
+	}
+	if a.untimed {
+		e.untimed.Add(1)
 	}
 	if e.peer.countsLoad {
 		e.peer.inFlight.Add(1)
@@ -107,11 +109,14 @@ func (a *Attempt) Report(result Result) {
 	} else {
 		e.load.Add(-oneWaiting)
 	}
+	if a.untimed {
+		e.untimed.Add(-1)
+	}
 	var took time.Duration
 	if a.timed || b.watchdog.roughNow()-a.began > 3*watchdogTick/2 {
 		now := b.now()
 		// A quick failure must not pass for speed, but a slow one is slowness too.
-		if took = now - a.began; !result.Untimed && (result.Outcome == Answered || !result.Outcome.notSent() && took > cmp.Or(e.Latency(), sparseGap)) {
+		if took = now - a.began; !a.untimed && (result.Outcome == Answered || !result.Outcome.notSent() && took > cmp.Or(e.Latency(), sparseGap)) {
 			e.latency.add(took, now, e.peer.policy.strategyName == PeakEWMA)
 		}
 	}
@@ -120,7 +125,7 @@ func (a *Attempt) Report(result Result) {
 		observe(a.ctx, AttemptEvent{
 			Protocol: e.peer.binding.protocol.Name, Endpoint: e, Number: int(a.number), Raced: a.raced,
 			Start: b.born.Add(a.began), Duration: took, Outcome: result.Outcome,
-			Status: int(result.Status), Untimed: result.Untimed, Err: result.Err,
+			Status: int(result.Status), Untimed: a.untimed, Err: result.Err,
 		})
 	}
 }

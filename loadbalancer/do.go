@@ -35,6 +35,7 @@ type flight struct {
 	header     map[string][]string
 	choices    *choices
 	repeatable bool
+	untimed    bool
 	raced      bool // it is the second runner of a race
 	retries    int  // left
 	tried      []*Endpoint
@@ -55,7 +56,6 @@ type answer struct {
 	reply   io.Closer
 	attempt *Attempt
 	outcome Outcome
-	untimed bool
 	status  uint16
 }
 
@@ -81,12 +81,12 @@ func (b *Binding) do(ctx context.Context, call *Call, sender Sender, f *flight) 
 	}
 	event := CallEvent{
 		Protocol: b.protocol.Name, Service: call.Service, Configured: b.balancer.policyOf(call.Service).configured,
-		Path: call.Path, Start: time.Now(), Outcome: Unsent,
+		Path: call.Path, Start: time.Now(), Outcome: Unsent, Untimed: call.Untimed,
 	}
 	event.Err = f.fly(ctx, b, call, sender)
 	event.Attempts, event.Duration = len(f.tried), time.Since(event.Start)
 	if event.Err == nil {
-		event.Outcome, event.Status, event.Untimed = f.best.outcome, int(f.best.status), f.best.untimed
+		event.Outcome, event.Status = f.best.outcome, int(f.best.status)
 	} else if len(f.failures) > 0 {
 		event.Outcome = f.failures[len(f.failures)-1].Outcome
 	}
@@ -103,6 +103,7 @@ func (f *flight) fly(ctx context.Context, b *Binding, call *Call, sender Sender)
 	f.ctx, f.sender, f.choices, f.tried = ctx, sender, c, f.firstTried[:0]
 	f.header, _ = b.balancer.router.Outgoing(ctx, call.Call, c.key.route)
 	f.repeatable = call.Read || options.repeatable || p.policy.retryWrites
+	f.untimed = call.Untimed
 	p.budget.earn()
 
 	now := b.balancer.watchdog.roughNow()
@@ -139,6 +140,7 @@ func (f *flight) send(e *Endpoint, now time.Duration) Outcome {
 	}
 	f.tried = append(f.tried, e)
 	attempt.number, attempt.raced, attempt.repeatable = uint8(len(f.tried)), f.raced, f.repeatable
+	attempt.untimed = f.untimed
 	attempt.begin(f.ctx, e, now)
 
 	result, rival := f.sendOnce(attempt)
@@ -150,7 +152,7 @@ func (f *flight) send(e *Endpoint, now time.Duration) Outcome {
 	if result.Outcome != Answered {
 		f.failures = append(f.failures, Failure{Instance: e.record().ID, Addr: e.addr, Outcome: result.Outcome, Err: result.Err})
 	}
-	switch own := (answer{result.Reply, attempt, result.Outcome, result.Untimed, result.Status}); {
+	switch own := (answer{result.Reply, attempt, result.Outcome, result.Status}); {
 	case own.reply == nil:
 		attempt.Done()
 	case lost:

@@ -35,8 +35,9 @@ type AttemptEvent struct {
 	Duration time.Duration
 	// Outcome is what came of it.
 	Outcome Outcome
-	// Status and Untimed are as in [Result].
-	Status  int
+	// Status is as in [Result].
+	Status int
+	// Untimed is as in [Call].
 	Untimed bool
 	// Err is the cause of a failure.
 	Err error
@@ -60,8 +61,9 @@ type CallEvent struct {
 	Duration time.Duration
 	// Outcome is that of the attempt whose result the caller got, or [Unsent] if there was none.
 	Outcome Outcome
-	// Status and Untimed are as in the [Result] whose reply the caller got.
-	Status  int
+	// Status is as in the [Result] whose reply the caller got.
+	Status int
+	// Untimed is as in [Call].
 	Untimed bool
 	// Err is the error that the caller got.
 	Err error

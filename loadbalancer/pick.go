@@ -15,6 +15,9 @@ type Call struct {
 	Read bool
 	// Secure keeps the call from instances that do not use TLS.
 	Secure bool
+	// Untimed marks a call that waits on its own terms, as a stream does. Its wait
+	// is no part of the instance's latency, and no sign that the instance is busy.
+	Untimed bool
 }
 
 // Pick chooses an endpoint for a call that the protocol sends once, by itself.
@@ -26,7 +29,7 @@ func (b *Binding) Pick(ctx context.Context, call Call) (attempt Attempt, err err
 		return attempt, refusal{err}
 	}
 	now := b.balancer.watchdog.roughNow()
-	attempt.number, attempt.repeatable = 1, call.Read
+	attempt.number, attempt.repeatable, attempt.untimed = 1, call.Read, call.Untimed
 	attempt.begin(ctx, c.pick(ctx, &call, now, call.Read), now)
 	return attempt, nil
 }

@@ -85,7 +85,7 @@ func (e *Endpoint) raceReads() {
 		e.unlist(f)
 		r := &race{done: make(chan struct{}), inherited: len(f.tried), flight: flight{
 			sender: f.sender, header: f.header, choices: f.choices, repeatable: true, raced: true,
-			retries: f.retries, tried: slices.Clone(f.tried),
+			untimed: f.untimed, retries: f.retries, tried: slices.Clone(f.tried),
 		}}
 		r.ctx, r.cancel = context.WithCancel(f.ctx)
 		var wait context.Context

@@ -118,7 +118,7 @@ func peakEWMA(p *pool) picker {
 		}
 		unit := max(own.Weight, rival.Weight)
 		cost := func(c Candidate, peak float64) float64 {
-			return (peak + float64(latencyFloor)) * (1 + float64(c.waiting())*unit/c.Weight)
+			return (peak + float64(latencyFloor)) * (1 + float64(c.backlog())*unit/c.Weight)
 		}
 		return cost(rival, rivalPeak)*margin < cost(own, ownPeak)
 	})

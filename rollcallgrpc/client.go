@@ -111,9 +111,12 @@ func serviceOf(cc *grpc.ClientConn, options []grpc.CallOption) (service string, 
 // trying for as long as no instance can be reached.
 func (c *Client) do(ctx context.Context, service, method string, sender loadbalancer.Sender, waits bool) (io.Closer, *loadbalancer.Attempt, error) {
 	md, _ := metadata.FromOutgoingContext(ctx)
+	_, isStream := sender.(*streamCall)
 	call := loadbalancer.Call{
 		Call: routing.Call{Service: service, Header: routing.GRPCHeader(md), Path: method},
 		Read: c.reads.has(method),
+		// How long a stream waits for its first message is no measure of an instance.
+		Untimed: isStream,
 	}
 	var delays *backoff.ExponentialBackOff
 	for {

@@ -40,8 +40,6 @@ func (c *streamCall) Send(ctx context.Context, chosen *loadbalancer.Attempt, hea
 	ctx, a.cancel = context.WithCancel(ctx)
 	a.begin(ctx, c.cc, chosen, header)
 	result := c.await(a)
-	// How long a stream waits for its first message is no measure of an instance.
-	result.Untimed = true
 	if result.Reply == nil || a.status != nil {
 		c.leave(a)
 		a.cancel()

@@ -193,3 +193,24 @@ func TestSilentStreamsAndSlowCallsAreNoFreeze(t *testing.T) {
 		t.Error("the probes' connection held up the server's stop")
 	}
 }
+
+// A watch may wait for days for its first message, on the instances that came up first.
+func TestSilentStreamsKeepNoCallsAway(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.add("a", nil)
+	f.add("b", nil)
+	c := f.caller(patient)
+	for range 10 {
+		c.chat(to(t, "a"))
+	}
+	turns := map[string]int{}
+	for range 4 { // too few for latency to count
+		id, err := c.write(t.Context())
+		must(t, err)
+		turns[id]++
+	}
+	if turns["a"] != 2 {
+		t.Errorf("calls = %v", turns)
+	}
+}

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/adapters/gossip"
 )
@@ -71,10 +73,21 @@ func run(t *testing.T, command string) {
 	}
 }
 
+func hasCarrier(t *testing.T) bool {
+	device, err := net.InterfaceByName("eth0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return device.Flags&net.FlagRunning != 0
+}
+
 func actAsHost(t *testing.T, host string) {
 	_, _ = fmt.Scanln() // until the cable is in
 	for _, command := range []string{"ip link set lo up", "ip address add " + host + "/24 dev eth0", "ip link set eth0 up", "ip route add default dev eth0"} {
 		run(t, command)
+	}
+	for !hasCarrier(t) { // It comes once the other host has raised its end.
+		time.Sleep(10 * time.Millisecond)
 	}
 	var clusters []*gossip.Cluster
 	for _, options := range []string{

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"reflect"
 	"strconv"
 	"strings"
@@ -242,11 +241,7 @@ func TestStreamsAndUpgradesCountUntilTheyEnd(t *testing.T) {
 }
 
 func TestReverseProxyMovesAWriteOn(t *testing.T) {
-	gateway := httptest.NewServer(&httputil.ReverseProxy{
-		Transport: startInOrder(t, loadbalancer.Settings{}, refusing(t, "a"), serve(t, "b", echo)).Transport(),
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", service },
-	})
-	defer gateway.Close()
+	gateway := startGateway(t, startInOrder(t, loadbalancer.Settings{}, refusing(t, "a"), serve(t, "b", echo)))
 	if got, err := send(gateway.Client(), request(t.Context(), "POST", gateway.URL, strings.NewReader("order"))); got != "order" {
 		t.Errorf("got %q, error %v", got, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -66,6 +67,8 @@ func TestPodFollowsItsFilesAndRestartsInAnOutage(t *testing.T) {
 		})
 	}
 
+	command := program.Build(t, "../../cmd/"+p.init.Command[0]).Path
+	must(t, exec.CommandContext(t.Context(), command, p.init.Command[1:]...).Run())
 	app := fxtest.New(t, service, fx.NopLogger).RequireStart()
 	for _, probe := range []probe{p.Startup, p.Readiness, p.Liveness} {
 		answers(probe.HTTPGet.Path, `"UP"`)
@@ -85,6 +88,9 @@ func TestPodFollowsItsFilesAndRestartsInAnOutage(t *testing.T) {
 	app.RequireStop()
 
 	server.Stop()
+	if exec.CommandContext(t.Context(), command, p.init.Command[1:]...).Run() == nil {
+		t.Error("a new pod would start during the outage")
+	}
 	defer fxtest.New(t, service, fx.NopLogger).RequireStart().RequireStop()
 	answers(p.Readiness.HTTPGet.Path, `"UP"`)
 	answers("/items", "2.0")

@@ -1,4 +1,5 @@
-# Set the image and the registry's servers, and create the secret first:
+# Set the registry's servers and the image, which must also hold the rollcall command.
+# Create the secret first:
 #   kubectl create secret generic orders-registry --from-file=password
 apiVersion: v1
 kind: ConfigMap
@@ -28,7 +29,7 @@ metadata:
   name: orders
 spec:
   replicas: 3
-  # Readiness does not wait for the registry, so give callers time to learn of a new pod.
+  # Gives callers time to learn of a new pod before an old one goes.
   minReadySeconds: 40
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -43,10 +44,10 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532}
       containers:
         - name: orders
-          image: registry.example.com/orders:1.10
+          image: &image registry.example.com/orders:1.10
           ports:
             - {name: http, containerPort: 8080}
-          env:
+          env: &env
             - name: ROLLCALL_CONFIG
               value: /etc/orders/rollcall.yaml
             - name: ROLLCALL_ADVERTISE_HOST
@@ -63,12 +64,21 @@ spec:
           livenessProbe:
             httpGet: {path: /livez, port: http}
             periodSeconds: 10
-          securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
+          securityContext: &locked {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
           # No subPath: a file that is mounted so never changes.
-          volumeMounts:
+          volumeMounts: &mounts
             - {name: config, mountPath: /etc/orders, readOnly: true}
             - {name: secret, mountPath: /etc/orders-registry, readOnly: true}
             - {name: cache, mountPath: /var/cache/orders}
+      # Runs once for each pod, and not when its container restarts. So a registry outage
+      # stalls a rollout, whose pods nobody could find, but lets a restart go on from the cache.
+      initContainers:
+        - name: reach-registry
+          image: *image
+          command: [rollcall, ls]
+          env: *env
+          securityContext: *locked
+          volumeMounts: *mounts
       volumes:
         - {name: config, configMap: {name: orders}}
         - {name: secret, secret: {secretName: orders-registry}}

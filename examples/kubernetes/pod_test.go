@@ -21,7 +21,8 @@ type probe struct {
 }
 
 type container struct {
-	Ports []struct {
+	Command []string
+	Ports   []struct {
 		Name string
 		Port int `yaml:"containerPort"`
 	}
@@ -45,6 +46,7 @@ type container struct {
 // pod does a kubelet's part for the manifest: its variables, and its volumes under a folder of the test's.
 type pod struct {
 	container
+	init         container
 	t            *testing.T
 	graceSeconds int
 	volumes      map[string]string // the folder of each, by name
@@ -64,6 +66,7 @@ func newPod(t *testing.T, password string) *pod {
 				Spec     struct {
 					Grace      int `yaml:"terminationGracePeriodSeconds"`
 					Containers []container
+					Init       []container `yaml:"initContainers"`
 				}
 			}
 		}
@@ -71,7 +74,7 @@ func newPod(t *testing.T, password string) *pod {
 	must(t, documents.Decode(&configMap))
 	must(t, documents.Decode(&deployment))
 	template := deployment.Spec.Template
-	p := &pod{template.Spec.Containers[0], t, template.Spec.Grace, map[string]string{}, configMap.Data}
+	p := &pod{template.Spec.Containers[0], template.Spec.Init[0], t, template.Spec.Grace, map[string]string{}, configMap.Data}
 
 	fields := map[string]string{"status.podIP": "127.0.0.1", "metadata.labels['version']": template.Metadata.Labels["version"]}
 	for _, variable := range p.Env {

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"net/http"
+	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -10,12 +11,11 @@ import (
 	"go.uber.org/fx/fxtest"
 
 	"github.com/rollcall/rollcall"
-	"github.com/rollcall/rollcall/internal/drill/program"
 )
 
 func TestScrape(t *testing.T) {
 	t.Setenv("ROLLCALL_LISTEN", "127.0.0.1:0")
-	t.Setenv("ROLLCALL_REGISTRY", program.LocalRegistry(t))
+	t.Setenv("ROLLCALL_REGISTRY", "local://"+filepath.Join(t.TempDir(), "registry"))
 	var node *rollcall.Node
 	app := fxtest.New(t, service, fx.Populate(&node), fx.NopLogger).RequireStart()
 	defer app.RequireStop()

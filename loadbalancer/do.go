@@ -191,6 +191,9 @@ func (f *flight) nextAfter(failed *Endpoint, outcome Outcome) *Endpoint {
 		worst = Failing
 	}
 	e := f.another(worst)
+	if e == nil && outcome == Broken && f.timesTried(failed) == 1 && failed.State() <= worst && !failed.retired.Load() {
+		e = failed // It may have been only the connection.
+	}
 	if e == nil || outcome == Unavailable && e.keepsFailing() {
 		return nil
 	}

@@ -209,3 +209,18 @@ func TestFailureAfterARedirectIsNotSafeToRepeat(t *testing.T) {
 		}
 	}
 }
+
+func TestReadWhoseConnectionBrokeTriesALoneInstanceOnceMore(t *testing.T) {
+	for breaks, want := range map[int32]string{1: "ok", 5: ""} {
+		var runs atomic.Int32
+		f := startWith(t, loadbalancer.Settings{}, serve(t, "a", func(w http.ResponseWriter, r *http.Request) {
+			if runs.Add(1) <= breaks {
+				panic(http.ErrAbortHandler)
+			}
+			says("ok")(w, r)
+		}))
+		if got, err := get(f.Client(), "http://inventory/"); got != want || runs.Load() != 2 {
+			t.Errorf("got %q after %d runs, error %v", got, runs.Load(), err)
+		}
+	}
+}

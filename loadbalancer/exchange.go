@@ -3,6 +3,7 @@ package loadbalancer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -79,7 +80,11 @@ func (x *exchange) Send(ctx context.Context, attempt *Attempt, header map[string
 	}
 	res, err := sender.RoundTrip(&a.out) //nolint:bodyclose // It goes out in the result.
 	if err != nil {
-		return Result{Outcome: x.outcomeOfError(ctx, &a.out, err, proof), Err: err}
+		outcome := x.outcomeOfError(ctx, &a.out, err, proof)
+		if record := e.record(); (outcome == Broken || outcome == Unsent) && e.answers() == 0 && record.Ports[registration.PortGRPC] == record.Port {
+			err = fmt.Errorf("%w (its main port is its gRPC port, so it may serve only gRPC)", err)
+		}
+		return Result{Outcome: outcome, Err: err}
 	}
 	if res == nil {
 		return Result{Outcome: Abandoned, Err: errNoResponse}

@@ -128,6 +128,7 @@ func (a *attempt) result(err error) (result loadbalancer.Result, answered bool) 
 		}
 	case a.received:
 		result.Outcome, result.Status, answered = outcomeOfAnswer(code), uint16(min(code, math.MaxUint16)), true
+		result.Err = answerError(code)
 	case code != codes.Unavailable: // The request or the channel is at fault.
 	case a.conn == nil && a.cc.GetState() == connectivity.TransientFailure: // which our policy never is
 		result.Err = attemptError{errOtherPolicy}

@@ -59,3 +59,9 @@ func (e attemptError) Error() string {
 }
 
 func (e attemptError) Unwrap() error { return e.cause }
+
+// answerError stands for an instance's own error in logs and views. It leaves out
+// the message, which is for the caller alone: a handler may have put a secret in it.
+type answerError codes.Code
+
+func (e answerError) Error() string { return "status " + codes.Code(e).String() }

@@ -59,7 +59,7 @@ func (network tcpSender) Send(ctx context.Context, attempt *Attempt, _ map[strin
 	e := attempt.Endpoint()
 	dialer := net.Dialer{Timeout: e.ConnectTimeout()}
 	// No probe suits every protocol, so leave time for a sibling in case this one is silent.
-	if deadline, set := ctx.Deadline(); set && e.hasHealthySibling() {
+	if deadline, set := ctx.Deadline(); set && e.HasHealthySibling() {
 		dialer.Timeout = min(dialer.Timeout, max(time.Until(deadline)/2, minDialTime))
 	}
 	conn, err := dialer.DialContext(ctx, string(network), e.Addr())

@@ -121,7 +121,7 @@ func (l *httpLink) connect(ctx context.Context, protocols []string) (conn net.Co
 // Reset gives up the dials of a frozen endpoint, so that their calls, writes too,
 // move on at once. Without a sibling they do better to wait.
 func (l *httpLink) Reset() {
-	if e := l.endpoint; e.State() == Frozen && e.hasHealthySibling() {
+	if e := l.endpoint; e.State() == Frozen && e.HasHealthySibling() {
 		l.mu.Lock()
 		l.stopDials()
 		l.dials, l.stopDials = context.WithCancel(context.Background())
@@ -140,15 +140,6 @@ func (l *httpLink) Close() {
 func (l *httpLink) closeIdle() {
 	l.main.CloseIdleConnections()
 	l.upgrades.CloseIdleConnections()
-}
-
-func (e *Endpoint) hasHealthySibling() bool {
-	for _, sibling := range e.peer.view.Load().endpoints {
-		if sibling != e && sibling.State() == Healthy {
-			return true
-		}
-	}
-	return false
 }
 
 type probeKey struct{}

@@ -7,4 +7,11 @@ import "github.com/rollcall/rollcall/loadbalancer/internal/wire"
 type WireConn = wire.Conn
 
 // HasHealthySibling reports whether a call that gives the endpoint up has another to go to.
-func (e *Endpoint) HasHealthySibling() bool { return e.hasHealthySibling() }
+func (e *Endpoint) HasHealthySibling() bool {
+	for _, sibling := range e.peer.view.Load().endpoints {
+		if sibling != e && sibling.State() == Healthy {
+			return true
+		}
+	}
+	return false
+}

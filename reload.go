@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"reflect"
 
 	"github.com/rollcall/rollcall/internal/config"
@@ -15,10 +16,13 @@ import (
 func (n *Node) followConfigFile() {
 	ctx, stop := context.WithCancel(context.Background())
 	n.stopReloading = stop
-	if n.config.source == nil || n.config.source().path == "" {
+	if n.config.source == nil {
 		return
 	}
 	from := n.config.source()
+	if info, err := os.Stat(from.path); from.path == "" || err == nil && !info.Mode().IsRegular() {
+		return // A second read of a pipe would block.
+	}
 	applied := from.data
 	routes := n.config.routes()
 	apply := func(data []byte) error {

@@ -89,6 +89,10 @@ func TestValues(t *testing.T) {
 			environ: []string{"APP_TAGS=x, y", "APP_BACKUPS_1_PORT=2", `APP_METADATA={list: "a,b"}`},
 			want:    settings{Tags: []string{"x", "y"}, Backups: []address{{"a", 0}, {"b", 2}}, Metadata: text{"list": "a,b"}},
 		},
+		"a variable for a key with a case of its own": {
+			environ: []string{"APP_METADATA_buildId=7"},
+			want:    settings{Metadata: text{"buildId": "7"}},
+		},
 		"variables that Kubernetes makes up": {environ: []string{"APP_SERVICE_HOST=10.0.0.1", "APP_PORT_80_TCP=x"}},
 	} {
 		t.Run(name, func(t *testing.T) {

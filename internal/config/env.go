@@ -176,6 +176,9 @@ func locateInMap(v variable, value reflect.Value) (node, bool) {
 	}
 	empty := reflect.Zero(value.Type().Elem())
 	if !hasKeys(empty.Type()) {
+		if v.rest != variableName(v.rest) { // Spelt as the key itself.
+			return nest([]string{v.rest}, node{origin: v.name, text: v.value}), true
+		}
 		return locateUnder(strings.ToLower(v.rest), v, empty)
 	}
 	for end, letter := range v.rest + "_" {

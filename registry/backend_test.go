@@ -89,6 +89,7 @@ func TestBadRegistryConfigTeaches(t *testing.T) {
 		{file: "registry: fake://u:s3cret%@a", want: "%25"},
 		{file: "registry: fake://u:s3cret", want: "a port from 1 to 65535"},
 		{file: "registry: fake://a?password=x&s3cret", want: "%26"},
+		{file: "registry: fake://a&password=s3cret", want: "is not host:port"},
 		{file: "registry: fake://", want: "servers: none is given"},
 		{file: "registry: fake://a?tls.ca_file=/no/such/file", want: "ca_file: open /no/such/file"},
 	} {

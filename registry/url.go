@@ -18,10 +18,10 @@ type location struct {
 }
 
 // shownServers returns the servers unless one has a port that is no number: with a
-// forgotten @host, that would be a password.
+// forgotten @host, that would be a password. So might an option after & in place of ?.
 func (l location) shownServers() string {
 	for server := range strings.SplitSeq(l.servers, ",") {
-		if _, port, _ := net.SplitHostPort(server); strings.Trim(port, "0123456789-") != "" {
+		if _, port, _ := net.SplitHostPort(server); strings.Trim(port, "0123456789-") != "" || strings.ContainsAny(server, "&;") {
 			return ""
 		}
 	}
@@ -88,7 +88,7 @@ func Addresses(servers []string, defaultPort int) ([]string, error) {
 	}
 	addresses := make([]string, len(servers))
 	for i, server := range servers {
-		if strings.ContainsAny(server, "/@? ;") {
+		if strings.ContainsAny(server, "/@? ;&=") {
 			return nil, fmt.Errorf("servers: entry %d is not host:port: leave out any scheme, path and credentials, and put commas between servers", i+1)
 		}
 		host, port, err := net.SplitHostPort(server)

@@ -70,6 +70,24 @@ func TestOutageThenWipe(t *testing.T) {
 	})
 }
 
+func TestHalfFilledTwiceInARow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(pay('a'), pay('b'), pay('c'))
+		client, _ := connect(t, s, registry.Options{})
+		v := watch(t, client)
+		v.is("abc")
+		s.restartWith(pay('a'))
+		time.Sleep(50 * time.Second)
+		v.is("ab?c? (stale)")
+		s.restartWith(pay('b'))
+		time.Sleep(50 * time.Second)
+		v.is("a?bc? (stale)")
+		s.add(pay('a'))
+		time.Sleep(10*time.Second + longestBackoff)
+		v.is("ab")
+	})
+}
+
 func TestNoListIsAnErrorAndNeverEmpty(t *testing.T) {
 	for _, fault := range []error{denied(), errDown, errSilent} {
 		synctest.Test(t, func(t *testing.T) {

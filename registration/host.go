@@ -90,13 +90,18 @@ func (q HostQuery) choose(candidates []candidate, route netip.Addr) (netip.Addr,
 		rules = append(rules, rule{"is in the preferred network " + network.String(), func(c candidate) bool { return network.Contains(c.addr) }})
 	}
 	real := func(c candidate) bool { return !c.virtual() && !c.addr.IsLoopback() }
+	preferences := len(rules)
 	rules = append(rules,
+		rule{"reaches every peer, as all are on this machine", func(c candidate) bool { return q.SameMachine && c.addr.IsLoopback() }},
 		rule{"has the route to the registry", func(c candidate) bool { return real(c) && c.addr == route }},
 		rule{"is the first interface that is no container bridge or tunnel", real},
 		rule{"has the route to the registry, and there is no better interface", func(c candidate) bool { return c.addr == route }},
 	)
-	for _, r := range rules {
+	for i, r := range rules {
 		if at := slices.IndexFunc(candidates, r.accepts); at >= 0 {
+			if preferences > 0 && i >= preferences {
+				r.reason += " (no address is in advertise.preferred_networks)"
+			}
 			return candidates[at].addr, candidates[at].name + " " + r.reason, nil
 		}
 	}

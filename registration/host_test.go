@@ -44,6 +44,7 @@ func TestChoiceOfHostInEveryOrder(t *testing.T) {
 	for name, c := range map[string]struct {
 		devices      []candidate
 		advertise    Advertise
+		sameMachine  bool
 		route        string
 		want, reason string
 	}{
@@ -55,13 +56,15 @@ func TestChoiceOfHostInEveryOrder(t *testing.T) {
 		"the route decides":         {devices: twoCards, route: "10.1.0.5", want: "10.1.0.5", reason: "route to the registry"},
 		"an IPv6 route":             {devices: twoCards, route: "fd00::5", want: "fd00::5"},
 		"ignored interfaces":        {devices: twoCards, advertise: Advertise{IgnoredInterfaces: []string{"eth[12]"}}, route: "10.1.0.5", want: "10.0.0.5"},
+		"no preferred one":          {devices: laptop, advertise: prefer("10.9.0.0/16"), want: "192.168.1.5", reason: "no address is in advertise.preferred_networks"},
+		"no preferred one, locally": {devices: laptop, advertise: prefer("10.9.0.0/16"), sameMachine: true, want: "127.0.0.1"},
 		"only a tunnel":             {devices: laptop[:3], route: "10.8.0.2", want: "10.8.0.2"},
 		"only loopback":             {devices: laptop[:1], route: "127.0.0.1", want: "127.0.0.1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			route, _ := netip.ParseAddr(c.route)
 			for _, order := range orders(c.devices) {
-				got, reason, err := HostQuery{Advertise: c.advertise}.choose(order, route)
+				got, reason, err := HostQuery{Advertise: c.advertise, SameMachine: c.sameMachine}.choose(order, route)
 				if err != nil || got.String() != c.want || !strings.Contains(reason, c.reason) {
 					t.Fatalf("%v gave %s (%s), %v; want %s (%s)", order, got, reason, err, c.want, c.reason)
 				}

@@ -93,3 +93,19 @@ func TestReadWithNoAnswerGoesToAFailingSibling(t *testing.T) {
 		})
 	}
 }
+
+// Those in flight are lost with it, and then as many more as it takes to look busy.
+func TestOneFreezesUnderLongerWrites(t *testing.T) {
+	for took, most := range map[time.Duration]int{20 * time.Millisecond: 14, 50 * time.Millisecond: 30} {
+		t.Run(took.String(), func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				f := startFleet(t, loadbalancer.Settings{}, 3)
+				for _, m := range f.members {
+					m.behave(sleeps(took))
+				}
+				load := traffic{"POST", 500, 2 * time.Second, time.Second}
+				f.drive(load, after(time.Second, f.members[0].freeze)).check(t, load, most)
+			})
+		})
+	}
+}

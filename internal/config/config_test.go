@@ -119,6 +119,8 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		{file: "service: a\nservice: b", want: `line 2: key "service" was already set on line 1`},
 		{file: "service: a\n---\nservice: b", want: "a second document"},
 		{file: "service: !gray", want: "needs quotes"},
+		{file: "\nservice: ${NAME:orders}", want: "line 2: a ${...} placeholder"},
+		{file: "password_env: hunter2", want: "app.yaml:1: password_env: the variable that it names is not set"},
 		{file: "service: {{ .Name }}", want: "template"},
 		{file: "service=a", want: "key: value"},
 		{file: "advertise:\n\thost: h", want: "line 2 is indented with a tab"},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -56,7 +57,7 @@ var secretSources = [...]secretSource{
 	{"_env", func(name string) (string, error) {
 		value, ok := os.LookupEnv(name)
 		if !ok {
-			return "", fmt.Errorf("the variable %q is not set", name)
+			return "", errors.New("the variable that it names is not set") // The name may be the secret itself, by mistake.
 		}
 		return value, nil
 	}},

@@ -94,6 +94,9 @@ func explain(syntaxErr error, data []byte) error {
 	return syntaxErr
 }
 
+// placeholder is how Spring and shells name a variable.
+var placeholder = regexp.MustCompile(`\$\{[A-Za-z_][\w.-]*(:[^}]*)?\}`)
+
 type converter struct {
 	origin func(line int) string
 	values int
@@ -125,6 +128,9 @@ func (c *converter) convert(from *yaml.Node, depth int) (node, error) {
 	default:
 		if from.ShortTag() == "!!null" {
 			n.kind = kindNull
+		}
+		if placeholder.MatchString(from.Value) {
+			return node{}, fmt.Errorf("line %d: a ${...} placeholder would be taken as it is: leave the key out, and set its ROLLCALL_ variable", from.Line)
 		}
 	}
 	return n, nil

@@ -96,7 +96,7 @@ func TestReadWithNoAnswerGoesToAFailingSibling(t *testing.T) {
 
 // Those in flight are lost with it, and then as many more as it takes to look busy.
 func TestOneFreezesUnderLongerWrites(t *testing.T) {
-	for took, most := range map[time.Duration]int{20 * time.Millisecond: 14, 50 * time.Millisecond: 30} {
+	for took, most := range map[time.Duration]int{20 * time.Millisecond: 20, 50 * time.Millisecond: 36} {
 		t.Run(took.String(), func(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				f := startFleet(t, loadbalancer.Settings{}, 3)

@@ -19,6 +19,7 @@ type choices struct {
 	key   routeKey
 	tiers []routing.Tier // none is empty
 	err   error          // why there is no tier
+	memo  routing.Memo
 
 	early bool // one of the view's first routes, which alone may have large tables
 
@@ -36,7 +37,7 @@ func newChoices(v *view, key routeKey) *choices {
 	}
 	tiers := []routing.Tier{{Members: []int{0}}}
 	if v.peer.policy.fixed == nil {
-		if tiers, c.err = key.route.Resolve(v.up); c.err != nil {
+		if tiers, c.memo, c.err = key.route.ResolveAfter(v.memos[key], v.up); c.err != nil {
 			return c
 		}
 	}

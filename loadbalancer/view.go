@@ -24,9 +24,10 @@ const (
 type view struct {
 	peer      *peer
 	snapshot  registry.Snapshot
-	listed    bool                     // as the snapshot says
-	up        []*registration.Instance // those that may take calls, in order of ID
-	endpoints []*Endpoint              // parallel to up
+	listed    bool                      // as the snapshot says
+	up        []*registration.Instance  // those that may take calls, in order of ID
+	endpoints []*Endpoint               // parallel to up
+	memos     map[routeKey]routing.Memo // from the last view that was called; read-only
 
 	mu     sync.Mutex                            // orders writers of routes
 	routes atomic.Pointer[map[routeKey]*choices] // copied on write
@@ -46,6 +47,7 @@ func (p *peer) apply(snapshot registry.Snapshot) {
 	}
 	next := &view{peer: p, snapshot: snapshot, listed: snapshot.Listed(), up: p.upOf(snapshot.Shared(), old.up)}
 	next.routes.Store(&map[routeKey]*choices{})
+	next.memos = old.latestMemos()
 	next.endpoints = make([]*Endpoint, 0, len(next.up))
 
 	// Both lists are in order of ID, and a record that did not change has the same pointer.
@@ -83,6 +85,19 @@ func (p *peer) apply(snapshot registry.Snapshot) {
 	for _, e := range append(gone, old.endpoints[was:]...) {
 		e.retire()
 	}
+}
+
+// latestMemos returns what routing found out, without a hold on the view.
+func (v *view) latestMemos() map[routeKey]routing.Memo {
+	routes := v.routes.Load()
+	if routes == nil || len(*routes) == 0 {
+		return v.memos
+	}
+	memos := make(map[routeKey]routing.Memo, len(*routes))
+	for key, c := range *routes {
+		memos[key] = c.memo
+	}
+	return memos
 }
 
 func commonRun(a, b []*registration.Instance) (length int) {

@@ -43,6 +43,9 @@ type resolver struct {
 	tiers []Tier
 	err   error
 
+	last, memo Memo
+	head, tail int // how many instances at each end of up are as in last
+
 	applied    []filter // all that removed an instance, for the error
 	explaining bool
 	steps      []Step
@@ -61,10 +64,7 @@ func (res *resolver) run() ([]Tier, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := make([]int, len(res.up))
-	for i := range all {
-		all[i] = i
-	}
+	all := res.everyone()
 	for i, selector := range selectors {
 		res.byLane(res.bySelector(all, selector, i > 0), selector)
 	}
@@ -82,18 +82,26 @@ func (res *resolver) keep(members []int, f filter) []int {
 	if len(members) == 0 {
 		return nil
 	}
-	kept := members
-	if at := slices.IndexFunc(members, func(i int) bool { return !f.keeps(res.up[i]) }); at >= 0 {
-		kept = slices.Clone(members[:at])
-		for _, i := range members[at+1:] {
-			if f.keeps(res.up[i]) {
-				kept = append(kept, i)
-			}
-		}
+	kept := res.passing(members, f)
+	if len(kept) < len(members) {
 		res.applied = append(res.applied, f)
 	}
 	if res.explaining {
 		res.note(f, members, kept)
+	}
+	return kept
+}
+
+func (res *resolver) passing(members []int, f filter) []int {
+	at := slices.IndexFunc(members, func(i int) bool { return !f.keeps(res.up[i]) })
+	if at < 0 {
+		return members
+	}
+	kept := slices.Clone(members[:at])
+	for _, i := range members[at+1:] {
+		if f.keeps(res.up[i]) {
+			kept = append(kept, i)
+		}
 	}
 	return kept
 }
@@ -110,7 +118,7 @@ func (res *resolver) bySelector(all []int, selector Selector, fallback bool) []i
 	for _, t := range selector.terms {
 		f.keys = append(f.keys, t.key)
 	}
-	return res.keep(all, f)
+	return res.keepAsBefore(all, f)
 }
 
 const baselineStep = "baseline"
@@ -121,14 +129,14 @@ func (res *resolver) byLane(members []int, selector Selector) {
 	s, lane := res.scope.settings, res.route.tags.lane.String()
 	key := s.laneKey
 	if !s.isBaseline(lane) {
-		res.byAPIVersion(res.keep(members, filter{name: "lane", asked: "lane " + shown(lane), keys: []string{key},
+		res.byAPIVersion(res.keepAsBefore(members, filter{name: "lane", asked: "lane " + shown(lane), keys: []string{key},
 			keeps: func(i *registration.Instance) bool { return i.Metadata[key] == lane }}))
 		if s.strict {
 			return
 		}
 	}
 	named := selector.named(key)
-	res.byAPIVersion(res.keep(members, filter{name: baselineStep, asked: "the baseline", keys: []string{key},
+	res.byAPIVersion(res.keepAsBefore(members, filter{name: baselineStep, asked: "the baseline", keys: []string{key},
 		keeps: func(i *registration.Instance) bool {
 			own := i.Metadata[key]
 			return s.isBaseline(own) || named[own]

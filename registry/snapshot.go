@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -72,33 +73,61 @@ func (s Snapshot) find(id string) (int, bool) {
 // called, and reuses the pointers of s for those that did not change.
 func (s Snapshot) adopt(instances []registration.Instance) []*registration.Instance {
 	adopted := make([]*registration.Instance, 0, len(instances))
+	next, inOrder := 0, true // Most drivers list in order of ID, which spares the search and the sort.
 	for i := range instances {
 		instance := &instances[i]
-		if at, ok := s.find(instance.ID); ok && s.instances[at].Equal(*instance) {
-			adopted = append(adopted, s.instances[at])
+		at, found := next, next < len(s.instances) && s.instances[next].ID == instance.ID
+		if !found {
+			at, found = s.find(instance.ID)
+		}
+		if found && isUnchanged(s.instances[at], instance) {
+			instance = s.instances[at]
 		} else if instance.ValidateAddress() == nil {
 			own := *instance
 			own.ID = keyOf(own).id
-			adopted = append(adopted, &own)
+			instance = &own
+		} else {
+			continue
 		}
+		inOrder = inOrder && (len(adopted) == 0 || adopted[len(adopted)-1].ID < instance.ID)
+		adopted = append(adopted, instance)
+		if next = at; found {
+			next++
+		}
+	}
+	if inOrder {
+		return adopted
 	}
 	slices.SortStableFunc(adopted, byID)
 	return slices.CompactFunc(adopted, func(a, b *registration.Instance) bool { return a.ID == b.ID })
 }
 
+// isUnchanged is Equal, but quick for a driver that hands over the same metadata map again.
+func isUnchanged(known, given *registration.Instance) bool {
+	a, b := *known, *given
+	if reflect.ValueOf(a.Metadata).UnsafePointer() == reflect.ValueOf(b.Metadata).UnsafePointer() {
+		a.Metadata, b.Metadata = nil, nil
+	}
+	return a.Equal(b)
+}
+
 func byID(a, b *registration.Instance) int { return strings.Compare(a.ID, b.ID) }
+
+func (s Snapshot) without(ids []string) []*registration.Instance {
+	rest, from := make([]*registration.Instance, 0, len(s.instances)), 0
+	for _, id := range slices.Sorted(slices.Values(ids)) {
+		if at, ok := s.find(id); ok && at >= from {
+			rest, from = append(rest, s.instances[from:at]...), at+1
+		}
+	}
+	return append(rest, s.instances[from:]...)
+}
 
 // edit returns the instances of s without the removed ones and with put, which is sorted.
 func (s Snapshot) edit(put []*registration.Instance, removedIDs []string) []*registration.Instance {
 	rest := s.instances
 	if len(removedIDs) > 0 {
-		rest = slices.Clone(rest)
-		for _, id := range removedIDs {
-			if at, ok := s.find(id); ok {
-				rest[at] = nil
-			}
-		}
-		rest = slices.DeleteFunc(rest, func(i *registration.Instance) bool { return i == nil })
+		rest = s.without(removedIDs)
 	}
 	if len(put) == 0 {
 		return rest

@@ -198,6 +198,22 @@ func TestWatchThroughAnOutage(t *testing.T) {
 	result{t, watch.String(), ""}.omits("removed")
 }
 
+func TestManyServicesAndInstances(t *testing.T) {
+	t.Parallel()
+	url := localURL(t)
+	client := owner(t, url)
+	for i := range 60 {
+		must(t, client.Register(t.Context(), registration.Instance{
+			Service: fmt.Sprint("service-", i/59), Host: "127.0.0.1", Port: 1 + i, Metadata: map[string]string{"version": fmt.Sprint(i % 2)},
+		}))
+	}
+	u := at(t, url)
+	u.run(0, "status", "service-0", "127.0.0.1:2", "out")
+	u.run(0, "ls").says("service-0 58 0 1 0 (30), 1 (29) service-1 1 0 0 1 (1)")
+	u.run(0, "explain", "service-0", "-l", "version=0").says("18 more (--all): has version 1 (18)", "33.3% 10 more")
+	u.run(0, "explain", "service-0", "-l", "version=0", "--all").omits("more")
+}
+
 func TestUI(t *testing.T) {
 	t.Parallel()
 	at(t, localURL(t)).start("ui").awaits("http://127.0.0.1:")

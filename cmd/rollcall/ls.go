@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall/rollcall/cmd/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/cmd/rollcall/internal/term"
 	"github.com/rollcall/rollcall/loadbalancer/routing"
 	"github.com/rollcall/rollcall/registration"
@@ -103,7 +102,7 @@ func (ls *lsCommand) services(ctx context.Context, s *session) error {
 	} else if len(names) == 0 {
 		return ls.empty(s.Suggest(ctx, ""))
 	}
-	lists, err := fleet.Each(ctx, names, s.All)
+	lists, err := s.Each(ctx, names)
 	if err != nil {
 		return err
 	}

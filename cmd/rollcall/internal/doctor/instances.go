@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rollcall/rollcall/cmd/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -45,7 +44,7 @@ func (v Visit) checkServices(ctx context.Context) {
 		names = slices.Concat(all, needed)
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	lists, err := fleet.Each(ctx, names, v.Fleet.All)
+	lists, err := v.Fleet.Each(ctx, names)
 	if err != nil {
 		v.Fail("services", err.Error(), fix)
 		return

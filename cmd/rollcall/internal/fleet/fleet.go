@@ -141,15 +141,20 @@ func (f Fleet) withHidden(ctx context.Context, member *registry.Registry, servic
 	return listed
 }
 
-// Each runs list, which is [Fleet.Listed] or [Fleet.All], for every service, several at once.
+// Each is [Fleet.All] for many services.
 // A name that Rollcall cannot look up, as another client may register, has no instances.
-func Each(ctx context.Context, services []string, list func(context.Context, string) ([]registration.Instance, error)) ([][]registration.Instance, error) {
+func (f Fleet) Each(ctx context.Context, services []string) ([][]registration.Instance, error) {
+	if members := f.Members(); len(members) == 1 {
+		if lists, err := members[0].ListMany(ctx, services); !errors.Is(err, errors.ErrUnsupported) {
+			return lists, Failed(err)
+		}
+	}
 	lists := make([][]registration.Instance, len(services))
 	listing, ctx := errgroup.WithContext(ctx)
 	listing.SetLimit(parallelLists)
 	for i, service := range services {
 		listing.Go(func() (err error) {
-			if lists[i], err = list(ctx, service); errors.Is(err, registration.ErrInvalid) {
+			if lists[i], err = f.All(ctx, service); errors.Is(err, registration.ErrInvalid) {
 				return nil
 			}
 			return err

@@ -4,6 +4,7 @@ package term
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -58,7 +59,7 @@ func Copy(w io.Writer, r io.Reader) error {
 			if !ended {
 				_ = out.WriteByte('\n')
 			}
-			if flushed := out.Flush(); err == io.EOF {
+			if flushed := out.Flush(); errors.Is(err, io.EOF) {
 				return flushed
 			}
 			return err

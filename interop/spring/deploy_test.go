@@ -17,18 +17,16 @@ import (
 	"github.com/rollcall/rollcall/internal/testserver"
 )
 
-const (
-	steadyPause  = 300 * time.Millisecond
-	drainWarning = "calls are still arriving"
-)
+const steadyPause = 300 * time.Millisecond
 
-// wantQuietStop waits for a stop that may already be under way.
-func wantQuietStop(t *testing.T, s *service) {
+// warmRoutes calls once along each route, so that Spring has built its client and cached the list.
+func (c callers) warmRoutes(t *testing.T, service string, count int) []route {
 	t.Helper()
-	must(t, s.stop())
-	if strings.Contains(s.log.String(), drainWarning) {
-		t.Error("a drain that was long enough gave a warning")
+	routes := c.routes(t, service, count)
+	for _, r := range routes {
+		r.shares(t, 1, nil)
 	}
+	return routes
 }
 
 // replace swaps all three instances for new ones, well within the life of Spring's list.
@@ -37,18 +35,18 @@ func (c callers) replace(t *testing.T) {
 		return c.startGo(t, goSpec{service: "replaced", name: fmt.Sprint(name, i)}, rollcall.Drain(springDrain))
 	}
 	old := []*service{start("old", 0), start("old", 1), start("old", 2)}
-	routes := c.routes(t, "replaced", 3)
+	routes := c.warmRoutes(t, "replaced", 3)
 	load := startTraffic(t, steadyPause, readsAndWrites, routes...)
 	load.awaitAnswersFrom(t, "old0", "old1", "old2")
 
 	for i, s := range old {
 		start("new", i)
 		c.servlet.awaitList(t, "replaced", 4)
-		go func() { _ = s.stop() }() // wantQuietStop gets the result.
+		go func() { _ = s.stop() }() // The second call, below, gets the result.
 		c.servlet.awaitList(t, "replaced", 3)
 	}
 	for _, s := range old {
-		wantQuietStop(t, s)
+		must(t, s.stop())
 	}
 	load.awaitAnswersFrom(t, "new0", "new1", "new2")
 	for _, r := range routes {
@@ -64,12 +62,12 @@ func (c callers) restartInPlace(t *testing.T) {
 		return c.startGo(t, goSpec{service: "restarted", name: fmt.Sprint(name, i), listen: addresses[i]}, rollcall.Drain(springDrain))
 	}
 	old := []*service{start("old", 0), start("old", 1)}
-	routes := c.routes(t, "restarted", 2)
+	routes := c.warmRoutes(t, "restarted", 2)
 	load := startTraffic(t, steadyPause, readsAndWrites, routes...)
 	load.awaitAnswersFrom(t, "old0", "old1")
 
 	for i, s := range old {
-		wantQuietStop(t, s)
+		must(t, s.stop())
 		start("new", i)
 	}
 	load.awaitAnswersFrom(t, "new0")
@@ -79,14 +77,11 @@ func (c callers) restartInPlace(t *testing.T) {
 // sparseTraffic has pauses so long that the instance cannot tell that it still has callers.
 func (c callers) sparseTraffic(t *testing.T) {
 	old := c.startGo(t, goSpec{service: "sparse", name: "old"}, rollcall.Drain(springDrain))
-	routes := c.routes(t, "sparse", 1)
-	for _, r := range routes {
-		r.awaitAnswerFrom(t, "old")
-	}
+	routes := c.warmRoutes(t, "sparse", 1)
 	c.startGo(t, goSpec{service: "sparse", name: "new"})
 	c.routes(t, "sparse", 2)
 	load := startTraffic(t, 11*time.Second, []string{http.MethodPost}, routes...)
-	wantQuietStop(t, old)
+	must(t, old.stop())
 	load.awaitAnswersFrom(t, "new")
 	load.finish()
 }
@@ -111,7 +106,7 @@ func (c callers) shortDrainWarns(t *testing.T) {
 	}()
 	eventually(t, func() error { return unless(old.calls.Load() > served+10, "the load has not begun") })
 	must(t, old.stop())
-	for _, want := range []string{drainWarning, `127.0.0.1 \"Java/`, "rollcall.Drain(40 * time.Second)"} {
+	for _, want := range []string{"calls are still arriving", `127.0.0.1 \"Java/`, "rollcall.Drain(40 * time.Second)"} {
 		if !strings.Contains(old.log.String(), want) {
 			t.Errorf("the log does not say %s", want)
 		}

@@ -62,9 +62,10 @@ func (f fleet) javaCallsGo(t *testing.T) {
 	c.reactive = f.launchJava(t, javaSpec{service: "gateway", trust: trust, reactive: true, properties: gatewayRoutes("webflux")})
 	c.tuned = f.launchJava(t, javaSpec{service: "mixed", name: "java", properties: tunedProperties})
 	awaitReady(t, c.servlet, c.reactive, c.tuned)
+	// These go first, as a cold JVM takes seconds over each kind of call.
+	t.Run("EveryClient", c.everyClient)
+	t.Run("Secure", c.secure)
 	together(t, scenes{
-		"EveryClient":         c.everyClient,
-		"Secure":              c.secure,
 		"Metadata":            c.metadata,
 		"Steering":            c.steering,
 		"IgnoredByDefault":    c.ignoredByDefault,

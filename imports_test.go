@@ -12,7 +12,7 @@ const modulePath = "github.com/rollcall/rollcall"
 
 // rooms lists the folders from the top down. Imports point down, never up or across.
 var rooms = []string{
-	`cmd/.*|examples/.*`,
+	`cmd/.*|examples/.*|docs`,
 	`rollcallgrpc(/.*)?|rollcallotel(/.*)?|rollcalltest|admin(/.*)?`,
 	`adapters`,
 	`\.`,

@@ -28,7 +28,7 @@ const pastTTL = 12 * time.Second
 // Calls take long enough for some to be in flight at any moment.
 func gentle(hold time.Duration) drill.Setup {
 	return drill.Setup{
-		Subject:   subject.Rollcall{},
+		Subject:   subject.Rollcall{PatientStart: true},
 		Protocols: []drill.Protocol{drill.HTTP, drill.GRPC}, Kinds: []drill.Kind{drill.Read, drill.Write},
 		Rate: 30, MaxInFlight: 16, Deadline: 30 * time.Second, Work: 100 * time.Millisecond, Hold: hold,
 	}

@@ -20,9 +20,12 @@ import (
 )
 
 // Dial implements [drill.Subject].
-func (Rollcall) Dial(t testing.TB, spec drill.CallerSpec) drill.Caller {
+func (r Rollcall) Dial(t testing.TB, spec drill.CallerSpec) drill.Caller {
 	t.Helper()
 	cfg := rollcall.Config{Discovery: rollcall.DiscoveryConfig{CacheDir: spec.CacheDir}}
+	if r.PatientStart && spec.CacheDir == "" { // A cache folder must do that by itself.
+		cfg.Auto.FailFast = new(false)
+	}
 	for _, url := range spec.Registries {
 		cfg.Registries = append(cfg.Registries, registry.Config{URL: url})
 	}

@@ -24,15 +24,23 @@ import (
 
 // Rollcall is a [drill.Subject]. Its servers are copies of the running program,
 // which must begin with [ServeIfAsked].
-type Rollcall struct{}
+type Rollcall struct {
+	// PatientStart sets fail_fast to false, for tests: on a starved machine a registry
+	// can take longer to answer than a start waits by default.
+	PatientStart bool
+}
 
 // serverArgument tells these servers from another subject's in the same program.
 const serverArgument = "rollcall-server"
 
 // Server implements [drill.Subject].
-func (Rollcall) Server(spec drill.ServerSpec) testserver.Command {
+func (r Rollcall) Server(spec drill.ServerSpec) testserver.Command {
 	self, err := os.Executable()
-	return testserver.Command{Path: self, Args: []string{serverArgument}, Prepare: func(dir string) error {
+	var env []string
+	if r.PatientStart {
+		env = []string{"ROLLCALL_FAIL_FAST=false"}
+	}
+	return testserver.Command{Path: self, Args: []string{serverArgument}, Env: env, Prepare: func(dir string) error {
 		if err != nil {
 			return err
 		}

@@ -30,6 +30,9 @@ func probeFor(own registration.Instance) registration.Instance {
 
 func (v Visit) checkReadBack(ctx context.Context, member *registry.Registry, own registration.Instance) {
 	probe := probeFor(own)
+	if member.Traits().HidesOutOfService { // r-nacos would hide it. A weight of 0 takes no calls either.
+		probe.Status, probe.Weight = registration.StatusUp, registration.WeightOf(0)
+	}
 	if member.Validate(probe) != nil {
 		return // The check of the address has named what the backend cannot store.
 	}
@@ -70,9 +73,6 @@ func awaitRecord(ctx context.Context, member *registry.Registry, probe registrat
 	isProbe := func(i registration.Instance) bool { return i.ID == probe.ID || i.Addr() == probe.Addr() }
 	for {
 		listed, err := member.List(ctx, probe.Service)
-		if err == nil && !slices.ContainsFunc(listed, isProbe) {
-			listed, _ = member.Hidden(ctx, probe.Service)
-		}
 		if at := slices.IndexFunc(listed, isProbe); at >= 0 {
 			return listed[at], nil
 		}

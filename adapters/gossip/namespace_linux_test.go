@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/adapters/gossip"
+	"github.com/rollcall/rollcall/internal/testserver"
 )
 
 const hostVariable, sawAll = "GOSSIP_TEST_HOST", "saw all"
@@ -25,11 +26,8 @@ func TestOffLoopback(t *testing.T) {
 		return
 	}
 	t.Parallel()
-	for _, tool := range []string{"ip", "nsenter"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("install iproute2 and util-linux: %v", err)
-		}
-	}
+	testserver.SystemProgram(t, "ip", "netns")
+	testserver.SystemProgram(t, "nsenter", "netns")
 	var hosts [2]*exec.Cmd
 	var gates [2]io.WriteCloser
 	var outputs [2]io.Reader
@@ -68,6 +66,11 @@ func TestOffLoopback(t *testing.T) {
 func run(t *testing.T, command string) {
 	t.Helper()
 	words := strings.Fields(command)
+	for i, word := range words {
+		if word == "ip" { // It may be in /usr/sbin, and that not on the path.
+			words[i] = testserver.SystemProgram(t, word, "netns")
+		}
+	}
 	if output, err := exec.Command(words[0], words[1:]...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v: %s", command, err, output)
 	}

@@ -31,6 +31,7 @@ type finder struct {
 	joining      map[netip.AddrPort]bool
 	inMemberlist map[wire.ID]bool
 	joined       bool  // has the state of a member that had joined, or has found none
+	exchanged    bool  // has had the state of any other member
 	denial       error // why the seeds that answered would not have this member
 }
 

@@ -81,7 +81,10 @@ func (h handler) MergeRemoteState(data []byte, _ bool) {
 	defer h.mu.Unlock()
 	h.wake()
 	h.merge(message)
-	if message.Flag && !h.joined {
+	// One that started alone is a newcomer to the first cluster that it meets. Two such are equals.
+	isNewcomer := !h.joined || !h.exchanged && h.alive > 2
+	h.exchanged = true
+	if message.Flag && isNewcomer {
 		h.takeLastPlace()
 		h.settle()
 	}

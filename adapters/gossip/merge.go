@@ -124,10 +124,13 @@ func (n *node) denyDeath(claim wire.Entry) {
 }
 
 // takeLastPlace makes a newcomer the youngest, even if its clock is behind the others'.
+// The dead count too: one may be its own past, and return.
 func (n *node) takeLastPlace() {
 	entry := n.self.Entry
-	for _, peer := range n.peers() {
-		entry.Generation = max(entry.Generation, peer.Generation+1)
+	for _, m := range n.members {
+		if m != n.self {
+			entry.Generation = max(entry.Generation, m.Generation+1)
+		}
 	}
 	if entry.Generation != n.self.Generation {
 		n.publish(entry, n.self.instances)

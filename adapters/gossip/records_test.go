@@ -97,11 +97,7 @@ func TestRestartWinsOverItsPast(t *testing.T) {
 		members := s.form(3)
 		past := members[2]
 		// The past's clock was ahead, and it is frozen, so that it is still in every view.
-		past.locked(func(n *node) {
-			entry := n.self.Entry
-			entry.Generation += uint64(time.Hour.Microseconds())
-			n.publish(entry, n.self.instances)
-		})
+		past.runAhead()
 		s.agree(time.Second, members...)
 		past.host.Freeze(time.Hour)
 

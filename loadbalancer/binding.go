@@ -36,7 +36,8 @@ type Protocol struct {
 // Link is a protocol's connections to one endpoint. Its methods must not block.
 type Link interface {
 	// Reset says that the endpoint is frozen, unreachable or leaving. The link
-	// should drop idle connections, and fail attempts that still wait for one as [Unreachable].
+	// should drop idle connections, and fail attempts that still wait for one as [Unreachable],
+	// with [ErrDialGivenUp].
 	Reset()
 	// Close frees the link, once its endpoint is unlisted and has no call in flight.
 	Close()

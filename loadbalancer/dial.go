@@ -25,7 +25,8 @@ func (b *Balancer) DialContext(ctx context.Context, network, address string) (ne
 	if err != nil {
 		return nil, err
 	}
-	conn, attempt, err := binding.Do(ctx, Call{Call: routing.Call{Service: service}}, tcpSender(network))
+	sender := &tcpSender{network: network}
+	conn, attempt, err := binding.do(ctx, &Call{Call: routing.Call{Service: service}}, sender, &sender.flight)
 	if err != nil {
 		return nil, err
 	}
@@ -52,24 +53,27 @@ func (b *Balancer) tcpBinding(port string) (*Binding, error) {
 	return b.tcp[port], nil
 }
 
-// tcpSender connects over the network that it names.
-type tcpSender string
+// tcpSender is the [Sender] of one connection.
+type tcpSender struct {
+	network string
+	flight  flight
+}
 
-func (network tcpSender) Send(ctx context.Context, attempt *Attempt, _ map[string][]string) Result {
+func (s *tcpSender) Send(ctx context.Context, attempt *Attempt, _ map[string][]string) Result {
 	e := attempt.Endpoint()
 	dialer := net.Dialer{Timeout: e.ConnectTimeout()}
 	// No probe suits every protocol, so leave time for a sibling in case this one is silent.
-	if deadline, set := ctx.Deadline(); set && e.HasHealthySibling() {
+	if deadline, set := ctx.Deadline(); set && s.flight.choices.another(e.peer.balancer.now(), []*Endpoint{e}, Healthy) != nil {
 		dialer.Timeout = min(dialer.Timeout, max(time.Until(deadline)/2, minDialTime))
 	}
-	conn, err := dialer.DialContext(ctx, string(network), e.Addr())
+	conn, err := dialer.DialContext(ctx, s.network, e.Addr())
 	if err != nil {
 		return Result{Outcome: outcomeOfDial(ctx), Err: err}
 	}
 	return Result{Reply: conn}
 }
 
-func (tcpSender) CanResend() bool { return true }
+func (*tcpSender) CanResend() bool { return true }
 
 // outcomeOfDial blames a failed connection on the instance, unless the caller gave up.
 func outcomeOfDial(ctx context.Context) Outcome {

@@ -2,7 +2,9 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -181,6 +183,9 @@ func (f *flight) nextAfter(failed *Endpoint, outcome Outcome) *Endpoint {
 		if outcome == Unsent && (e == nil || e.State() > failed.State()) && f.timesTried(failed) < 3 {
 			return failed
 		}
+		if (e == nil || e.State() >= Down) && f.wasCutShort(failed) {
+			return failed
+		}
 		return e
 	}
 	if !f.repeatable || f.retries <= 0 || outcome != Unavailable && outcome != Broken {
@@ -217,6 +222,14 @@ func (f *flight) affordsRetry(failed *Endpoint, outcome Outcome) bool {
 		return true
 	}
 	return p.budget.spend() || outcome == Broken && failed.provesDown(f.ctx)
+}
+
+// wasCutShort reports whether the endpoint's link gave up the call's one attempt on it.
+// A link does that for all its calls, as it does not know their routes.
+func (f *flight) wasCutShort(e *Endpoint) bool {
+	return f.timesTried(e) == 1 && !e.retired.Load() && slices.ContainsFunc(f.failures, func(failure Failure) bool {
+		return failure.Addr == e.addr && errors.Is(failure.Err, ErrDialGivenUp)
+	})
 }
 
 func (f *flight) timesTried(e *Endpoint) (times int) {

@@ -22,8 +22,6 @@ const (
 	pingTimeout     = 5 * time.Second
 )
 
-var errDialGivenUp = errors.New("gave up connecting, as the instance was ejected or unlisted")
-
 // connectError is a failure to connect, TLS included.
 type connectError struct{ error }
 
@@ -93,7 +91,7 @@ func (l *httpLink) connect(ctx context.Context, protocols []string) (conn net.Co
 		defer context.AfterFunc(dials, cancel)()
 		defer func() {
 			if err != nil && dials.Err() != nil && errors.Is(ctx.Err(), context.Canceled) {
-				err = errDialGivenUp
+				err = ErrDialGivenUp
 			}
 		}()
 	}

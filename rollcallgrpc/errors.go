@@ -13,7 +13,7 @@ import (
 
 var (
 	errUnprocessed = errors.New("the connection closed or refused the call before it ran")
-	errDialGivenUp = errors.New("gave up connecting, as the instance was ejected or unlisted")
+	errDialGivenUp = loadbalancer.ErrDialGivenUp
 
 	errNotBalanced = status.Error(codes.Internal,
 		"a channel with Rollcall's dial options calls only services: write its target as "+targetPrefix+"service")

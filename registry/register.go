@@ -182,6 +182,7 @@ func (r *Registry) SetOutOfService(ctx context.Context, instance registration.In
 		if instance.Service, err = r.driverName(instance.Service); err != nil {
 			return err
 		}
+		instance.ID = keyOf(instance).id
 		return operator.SetOutOfService(ctx, instance, out)
 	})
 }

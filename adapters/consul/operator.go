@@ -33,9 +33,6 @@ func (d *driver) entryOf(ctx context.Context, instance registration.Instance) (*
 		return nil, err
 	}
 	listed := listingOf(instance.Service, answers, false)
-	if instance.ID == "" {
-		instance.ID = instance.DefaultID()
-	}
 	if e := listed[identity{instance.ID, instance.Host, instance.Port}]; e != nil {
 		return e, nil
 	}
@@ -54,21 +51,25 @@ func (d *driver) entryOf(ctx context.Context, instance registration.Instance) (*
 	return nil, fmt.Errorf("%d instances have that ID: name one, such as %q", len(matches), matches[0].qualifiedID())
 }
 
-// holderOf looks among the configured agents, and then at the node's own address.
+// holderOf looks among the configured agents and then, if there is no token, at the node's own address.
 func (d *driver) holderOf(ctx context.Context, e *entry) (*agent, error) {
 	for _, a := range d.agents.all {
 		if a.confirm(ctx, e) == nil {
 			return a, nil
 		}
 	}
-	// The token goes only to a living member of the cluster, not to any address in the catalog.
+	// Only a living member of the cluster is asked, not any address in the catalog.
 	via := d.agents.current.Load()
 	host, err := via.memberHost(ctx, e.Node.Node)
 	if err != nil {
 		return nil, via.failed(err)
 	}
 	_, port, _ := net.SplitHostPort(via.addr)
-	a, err := d.agents.at(net.JoinHostPort(host, port))
+	addr := net.JoinHostPort(host, port)
+	if d.options.Token.IsSet() { // Anything may listen on that port, and the way there may be in the clear.
+		return nil, fmt.Errorf("it may be at %s, but the token goes only to the agents that are named", addr)
+	}
+	a, err := d.agents.at(addr)
 	if err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func TestNewerConsulSays404(t *testing.T) {
 		case path == "/v1/agent/service/register":
 			registered.Store(true)
 		case strings.HasPrefix(path, "/v1/agent/health/") && registered.Load() && !allLost.Load():
-			fmt.Fprint(w, `{"Service":{"ID":"pay-1","Service":"pay","Address":"127.0.1.1","Port":8080},"Checks":[{"Node":"n","CheckID":"service:pay-1"}]}`)
+			fmt.Fprint(w, `{"Service":{"ID":"pay-1","Service":"pay","Address":"127.0.1.1","Port":8080,"Meta":{"secure":"false"}},"Checks":[{"Node":"n","CheckID":"service:pay-1"}]}`)
 		case strings.HasPrefix(path, "/v1/agent/check/update/") && !checkLost.Load():
 		default:
 			http.Error(w, "not found", http.StatusNotFound)
@@ -193,7 +193,7 @@ func TestOperatorReachesTheHoldersOwnAddress(t *testing.T) {
 		t.Skip("no second loopback address:", err)
 	}
 	const service = `"Service":{"ID":"pay-1","Service":"pay","Address":"127.0.1.1","Port":8080}`
-	var status, marked atomic.Int32
+	var status, marked, tokens atomic.Int32
 	serve := func(listener net.Listener, handler http.HandlerFunc) {
 		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 		server.Start()
@@ -202,6 +202,9 @@ func TestOperatorReachesTheHoldersOwnAddress(t *testing.T) {
 	serve(far, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v1/agent/service/maintenance/pay-1" {
 			marked.Add(1)
+		}
+		if r.Header.Get("X-Consul-Token") != "" {
+			tokens.Add(1)
 		}
 		fmt.Fprintf(w, `{%s,"Checks":[{"Node":"far"}]}`, service)
 	})
@@ -226,6 +229,11 @@ func TestOperatorReachesTheHoldersOwnAddress(t *testing.T) {
 	must(t, operator.SetOutOfService(bounded(t), instanceOf("pay", 1), true))
 	if marked.Load() != 1 {
 		t.Errorf("maintenance was set %d times", marked.Load())
+	}
+
+	err = open(t, "consul://"+near.Addr().String()+"?token=hush").SetOutOfService(bounded(t), instanceOf("pay", 1), true)
+	if err == nil || !strings.Contains(err.Error(), far.Addr().String()) || tokens.Load() > 0 {
+		t.Errorf("got %v, and the token went %d times to an agent that was not named", err, tokens.Load())
 	}
 }
 

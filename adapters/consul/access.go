@@ -29,7 +29,7 @@ func (d *driver) checkAccess(ctx context.Context, service string, answers []answ
 	case isEmpty(answers) && filtered:
 		return hidden(fmt.Sprintf("service %q, or its nodes", service))
 	case isEmpty(answers):
-		return d.mayRead(ctx, d.options.lookupNames(service)...)
+		return d.mayRead(ctx, d.options.namesToRead(service)...)
 	case filtered:
 		d.warnPartial.Do(func() { d.log.Warn("the token hides some instances: "+tokenNeeds, "service", service) })
 	}

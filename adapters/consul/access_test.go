@@ -21,6 +21,7 @@ func TestTokens(t *testing.T) {
 	cases(t, testserver.Consul(t, testserver.Options{Auth: true}), map[string]func(*testing.T, *testserver.Server){
 		"FilteredReads": filteredReads,
 		"NarrowPolicy":  narrowPolicy,
+		"StoredName":    policyNamesTheStoredName,
 		"Rotation":      tokenRotation,
 	})
 }
@@ -63,6 +64,16 @@ func narrowPolicy(t *testing.T, server *testserver.Server) {
 	lists(t, caller, "narrow", instance)
 	must(t, owner.Deregister(bounded(t), instance))
 	lists(t, caller, "narrow")
+}
+
+func policyNamesTheStoredName(t *testing.T, server *testserver.Server) {
+	lists(t, open(t, withRules(server, `service "order-book" { policy = "read" }`+readNodes)), "order_book")
+
+	started(t, server.URL(), instanceOf("order_book", 1))
+	caller := open(t, withRules(server, `service "order_book" { policy = "read" }`+readNodes))
+	if got, err := caller.List(bounded(t), "order_book"); !errors.Is(err, registry.ErrDenied) || !strings.Contains(err.Error(), `"order-book"`) {
+		t.Errorf("got %v, %v", got, err)
+	}
 }
 
 func tokenRotation(t *testing.T, server *testserver.Server) {

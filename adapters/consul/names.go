@@ -41,6 +41,15 @@ func (o options) lookupNames(service string) []string {
 	return []string{service}
 }
 
+// namesToRead returns the names of which a token must read one. Where both Rollcall and
+// Spring respell a name, the right to read it as it is written finds nothing.
+func (o options) namesToRead(service string) []string {
+	if stored := o.storedName(service); stored != service {
+		return []string{stored}
+	}
+	return o.lookupNames(service)
+}
+
 const escapedKeyPrefix = "rollcall_key_"
 
 // escapeKey spells a metadata key that Consul would refuse in characters that it takes.

@@ -64,6 +64,9 @@ func (d *driver) renew(ctx context.Context, a *agent, o *owned, instance registr
 		return fmt.Errorf("%w: an instance at %q, port %d, has the same ID", errLost, record.Service.Address, record.Service.Port)
 	}
 	o.learn(a, record)
+	if key := record.alteredKey(instance); key != "" {
+		return fmt.Errorf("%w: it was overwritten, and metadata key %q differs", errLost, key)
+	}
 	if life.TTL == "" {
 		return nil
 	}

@@ -88,6 +88,17 @@ func operatorWeights(t *testing.T, server *testserver.Server) {
 	w.sees(instance)
 }
 
+// Consul has no partial edit, so whoever writes a record without its Meta makes a gray instance look stable.
+func overwrittenMetadata(t *testing.T, server *testserver.Server) {
+	instance := instanceOf("gray", 1)
+	instance.Metadata = map[string]string{"version": "2"}
+	owner := started(t, server.URL(), instance)
+	put(t, server, "agent/service/maintenance/gray-1?enable=true", "")
+	put(t, server, "agent/service/register", `{"ID":"gray-1","Name":"gray","Address":"127.0.1.1","Port":8080,"Weights":{"Passing":6,"Warning":1}}`)
+	instance.Weight = registration.WeightOf(6)
+	lists(t, owner, "gray", as(instance, registration.StatusOutOfService))
+}
+
 func TestMaintenanceIsSetOnTheHolder(t *testing.T) {
 	t.Parallel()
 	cluster := testserver.ConsulAgents(t, testserver.Options{}, 1)

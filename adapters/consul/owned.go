@@ -92,11 +92,24 @@ func (h held) isAt(instance registration.Instance) bool {
 	return h.Service != nil && h.Service.Address == instance.Host && h.Service.Port == instance.Port
 }
 
-func (h held) marks() (m marks) {
+// alteredKey names a key of the instance's that the record has lost or changed, or is "".
+// The weight's keys do not count, as an operator may set them.
+func (h held) alteredKey(instance registration.Instance) string {
+	instance.Weight = registration.WeightOf(1)
+	for key, want := range instance.FlatMetadata() {
+		if got, ok := h.Service.Meta[escapeKey(key)]; !ok || got != want {
+			return key
+		}
+	}
+	return ""
+}
+
+// marks returns an operator's changes. With own, the record is this process's even if its Meta is gone.
+func (h held) marks(own bool) (m marks) {
 	if check := h.check(maintenanceCheck + h.Service.ID); check != nil {
 		m.maintenance, m.reason = true, check.Notes
 	}
-	if h.Service.Meta[keyService] != "" && overrules(h.Service.Weights, h.Service.Meta) {
+	if (own || h.Service.Meta[keyService] != "") && overrules(h.Service.Weights, h.Service.Meta) {
 		m.weights = h.Service.Weights
 	}
 	return m
@@ -109,7 +122,7 @@ func (o *owned) learn(a *agent, record held) {
 		return
 	}
 	o.nodes[a] = record.node()
-	found := record.marks()
+	found := record.marks(a == o.holder)
 	if a == o.holder {
 		check := record.check(httpCheck + record.Service.ID)
 		o.marks, o.failing = found, check != nil && check.Status == api.HealthCritical

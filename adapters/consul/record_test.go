@@ -43,6 +43,7 @@ func TestRecords(t *testing.T) {
 		"OwnerOutOfService":   ownerOutOfService,
 		"OperatorMaintenance": operatorMaintenance,
 		"OperatorWeights":     operatorWeights,
+		"OverwrittenMetadata": overwrittenMetadata,
 	})
 }
 

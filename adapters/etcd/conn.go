@@ -60,7 +60,7 @@ func connect(ctx context.Context, session *record.Session, server string, o opti
 	c := &conn{session: session, username: o.Username, password: o.Password}
 	var err error
 	c.grpc, err = grpc.NewClient("passthrough:///"+server, grpc.WithTransportCredentials(transport), grpc.WithConnectParams(handshake),
-		grpc.WithUnaryInterceptor(c.intercept), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+		grpc.WithNoProxy(), grpc.WithUnaryInterceptor(c.intercept), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
 		return nil, err
 	}

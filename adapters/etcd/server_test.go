@@ -3,8 +3,10 @@ package etcd_test
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +26,18 @@ func TestServer(t *testing.T) {
 		"PrefixesAndRights":       prefixesAndRights,
 		"ManyWatchesOneProbe":     manyWatchesOneProbe,
 	})
+}
+
+// Not parallel: it sets the environment, which net/http reads only once.
+func TestProxyVariableHasNoEffect(t *testing.T) {
+	server := testserver.Etcd(t, testserver.Options{})
+	t.Setenv("HTTPS_PROXY", "http://"+testserver.FreeAddr(t))
+	t.Setenv("NO_PROXY", "none.invalid")
+	addr := strings.Replace(server.Addr, "127.0.0.1", "LOCALHOST", 1) // In capitals, it is not exempt.
+	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: addr}}); proxy == nil {
+		t.Skip("the environment has been read before")
+	}
+	drivertest.Must(t, open(t, "etcd://"+addr).Ping(drivertest.Context(t)))
 }
 
 func revokedLeaseReturns(t *testing.T) {

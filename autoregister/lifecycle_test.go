@@ -143,8 +143,9 @@ func TestRegisterOffStillFollowsReadiness(t *testing.T) {
 
 func TestPortsOfSeveralServers(t *testing.T) {
 	for want, servers := range map[string][]autoregister.Server{
-		"8080 map[grpc:9090]": {listeningAt("grpc:9090"), listeningAt(":8080")},
-		"9090 map[grpc:9090]": {listeningAt("grpc:9090")},
+		"8080 map[grpc:9090]":                {listeningAt("grpc:9090"), listeningAt(":8080")},
+		"9090 map[grpc:9090]":                {listeningAt("grpc:9090"), listeningAt(":9090")},
+		"9090 map[grpc:9090 grpc-only:9090]": {listeningAt("grpc:9090")},
 	} {
 		f := newFixture(t, registration.Config{}, autoregister.Config{}, servers...)
 		must(t, f.Start(t.Context()))

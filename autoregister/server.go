@@ -57,6 +57,7 @@ func (a *AutoServiceRegistration) bind(ctx context.Context, servers []Server) (r
 			binding.Addr, binding.Secure, hasMain = endpoint.Addr, endpoint.Secure, endpoint.PortName == ""
 		}
 	}
+	binding.NoHTTP = !hasMain && a.identity.Advertise.Port == 0
 	var err error
 	switch hasPort := a.identity.Advertise.Port != 0; {
 	case hasPort && !hasMain:

@@ -31,6 +31,8 @@ type Protocol struct {
 	// Probe, if set, asks the instance for any sign of life, and waits for one until
 	// ctx ends. An error says that there was none. Without it no freeze is detected.
 	Probe func(context.Context, *Endpoint) error
+
+	needsHTTP bool
 }
 
 // Link is a protocol's connections to one endpoint. Its methods must not block.

@@ -33,7 +33,7 @@ func (b *Balancer) Transport() *Transport { return b.transport() }
 // NewTransport returns another HTTP transport, with connections and ejections of
 // its own. It lasts as long as the balancer.
 func (b *Balancer) NewTransport(options TransportOptions) *Transport {
-	protocol := Protocol{Name: "http"}
+	protocol := Protocol{Name: "http", needsHTTP: true}
 	if options.Base == nil {
 		if options.Dial == nil {
 			options.Dial = new(net.Dialer).DialContext

@@ -132,6 +132,9 @@ func (p *peer) whyHidden(instance *registration.Instance) string {
 	if instance.Weight.Value() == 0 {
 		return "weight 0"
 	}
+	if p.binding.protocol.needsHTTP && instance.ServesOnlyGRPC() {
+		return "serving only gRPC (call rollcall:///" + p.service + ")"
+	}
 	for _, filter := range p.balancer.filters {
 		if p.policy.fixed == nil && !filter.Keep(p.service, *instance) {
 			return "filter " + filter.Name

@@ -13,6 +13,10 @@ import (
 // PortGRPC is the name in [Instance.Ports] of the port that serves gRPC.
 const PortGRPC = "grpc"
 
+// portGRPCOnly names the main port of an instance that serves no HTTP there. As a
+// named port, the mark is stored by every backend, and lapses if the main port changes.
+const portGRPCOnly = "grpc-only"
+
 // Instance is one running copy of a service. The zero Weight is 1 and the zero
 // Status is [StatusUp], so an instance needs only a service, a host and a port.
 type Instance struct {
@@ -56,6 +60,12 @@ func (i Instance) AddrOf(portName string) string {
 		i.Port = port
 	}
 	return i.Addr()
+}
+
+// ServesOnlyGRPC reports whether the instance says that its main port takes no HTTP calls.
+func (i Instance) ServesOnlyGRPC() bool {
+	port, marked := i.Ports[portGRPCOnly]
+	return marked && port == i.Port
 }
 
 // URI returns the instance's base URL.

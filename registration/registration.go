@@ -32,6 +32,8 @@ type Binding struct {
 	Secure bool
 	// Ports are the further ports that are bound, by name.
 	Ports map[string]int
+	// NoHTTP says that Addr is not an HTTP server's.
+	NoHTTP bool
 	// Toward and SameMachine are as in [HostQuery].
 	Toward      string
 	SameMachine bool
@@ -76,6 +78,9 @@ func New(ctx context.Context, cfg Config, binding Binding, customizers ...Custom
 		reason = "a customizer set it"
 	}
 	instance = instance.WithFlatMetadata(instance.Metadata)
+	if port, named := instance.Ports[PortGRPC]; binding.NoHTTP && named && port == instance.Port {
+		instance.Ports[portGRPCOnly] = port
+	}
 	instance.ID = cmp.Or(instance.ID, instance.DefaultID())
 	return Registration{instance, reason}, instance.Validate()
 }

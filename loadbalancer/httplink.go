@@ -34,6 +34,7 @@ type httpLink struct {
 	dial     dialFunc
 	main     *http.Transport
 	upgrades *http.Transport // HTTP/1 only; the same as main where that is
+	aside    *http.Transport // for probes that may be queued on main; nil where that is HTTP/1 only
 
 	mu        sync.Mutex
 	dials     context.Context // ends the dials that are under way
@@ -52,6 +53,8 @@ func newHTTPLink(e *Endpoint, dial dialFunc) *httpLink {
 		l.main.Protocols.SetHTTP1(e.secure)
 		l.main.Protocols.SetHTTP2(e.secure)
 		l.main.Protocols.SetUnencryptedHTTP2(!e.secure)
+		l.aside = l.newTransport("h2", "http/1.1")
+		l.aside.HTTP2, l.aside.Protocols = l.main.HTTP2, l.main.Protocols
 	}
 	return l
 }
@@ -138,14 +141,40 @@ func (l *httpLink) Close() {
 func (l *httpLink) closeIdle() {
 	l.main.CloseIdleConnections()
 	l.upgrades.CloseIdleConnections()
+	if l.aside != nil {
+		l.aside.CloseIdleConnections()
+	}
 }
 
 type probeKey struct{}
 
-// probe sends OPTIONS *, which servers answer without their application. Some
+// probe asks for a sign of life. Over HTTP/2 the question can wait behind an upload,
+// so one that is late is also put on a connection of its own. That one alone would
+// not do: to an instance that is far away, its handshakes can take too long.
+func (l *httpLink) probe(ctx context.Context) error {
+	if l.aside == nil {
+		return l.ask(ctx, l.main)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	answeredAside := make(chan bool)
+	go func() {
+		answered := sleep(ctx, suspectAfter/2) && l.ask(ctx, l.aside) == nil
+		if answered {
+			stop()
+		}
+		answeredAside <- answered
+	}()
+	err := l.ask(ctx, l.main)
+	if stop(); <-answeredAside {
+		return nil
+	}
+	return err
+}
+
+// ask sends OPTIONS *, which servers answer without their application. Some
 // hang up on it. That is a sign of life too, but only the second time: the
 // first connection may have ended for reasons of its own.
-func (l *httpLink) probe(ctx context.Context) error {
+func (l *httpLink) ask(ctx context.Context, transport *http.Transport) error {
 	e := l.endpoint
 	req := (&http.Request{
 		Method: http.MethodOptions,
@@ -154,7 +183,7 @@ func (l *httpLink) probe(ctx context.Context) error {
 		Header: http.Header{"User-Agent": {"rollcall-probe"}},
 	}).WithContext(context.WithValue(ctx, probeKey{}, true))
 	for range 2 {
-		res, err := l.main.RoundTrip(req)
+		res, err := transport.RoundTrip(req)
 		if err == nil {
 			_ = res.Body.Close()
 			break

@@ -119,6 +119,9 @@ func (a *Attempt) Report(result Result) {
 		if took = now - a.began; !a.untimed && (result.Outcome == Answered || !result.Outcome.notSent() && took > cmp.Or(e.Latency(), sparseGap)) {
 			e.latency.add(took, now, e.peer.policy.strategyName == PeakEWMA)
 		}
+		if !a.untimed && (took >= parkAfter || !result.Outcome.isAnswer()) {
+			e.unpark()
+		}
 	}
 	a.judge(&result)
 	if observe := b.observer.Attempt; observe != nil {

@@ -34,6 +34,7 @@ type Endpoint struct {
 	weight   atomic.Uint64 // the record's, as float bits
 	state    atomic.Uint32
 	untimed  atomic.Int32  // how many of the waiting calls are
+	parked   atomic.Int32  // about how many of the others have waited for long
 	failures atomic.Uint32 // in a row
 	failRate atomic.Uint32 // of recent calls, out of fullRate
 	suspect  atomic.Bool   // a probe is overdue
@@ -108,7 +109,7 @@ func (e *Endpoint) InFlight() int { return int(e.load.Load() >> countBits & coun
 func (e *Endpoint) waiting() int { return int(e.load.Load() & countMask) }
 
 // backlog is the waiting calls that are owed a prompt answer.
-func (e *Endpoint) backlog() int { return max(0, e.waiting()-int(e.untimed.Load())) }
+func (e *Endpoint) backlog() int { return max(0, e.waiting()-int(e.untimed.Load()+e.parked.Load())) }
 
 // answers returns the count of answers in the top bits, so that differences wrap as it does.
 func (e *Endpoint) answers() uint32 {

@@ -49,6 +49,7 @@ type vigil struct {
 	awaited    *probe
 	unanswered time.Duration // of awaited
 	fastest    time.Duration // of all probes: the distance to the endpoint
+	parking    parking
 }
 
 func (w *watchdog) watch(e *Endpoint) {
@@ -92,6 +93,7 @@ func (v *vigil) tick() bool {
 		v.gap = 0
 	}
 	v.load = load
+	v.parking.tick(v.Endpoint)
 
 	switch {
 	case v.awaited != nil:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall/rollcall/loadbalancer/internal/alias"
 	"github.com/rollcall/rollcall/loadbalancer/routing"
 )
 
@@ -38,12 +39,14 @@ func adaptive(p *pool) picker {
 			return own.Endpoint // No rival could be clearly better.
 		}
 		// Three tries find the one good instance among a few that are not.
+		random := rand.Uint64()
 		for range 3 {
-			rival := p.rivalOf(turn)
+			random = alias.Next(random)
+			rival := p.rivalOf(turn, random)
 			better := own.suspect.Load() || own.isBusyBeside(rival) && !rival.isSlowBeside(own.Endpoint)
 			if rival.Endpoint == own.Endpoint && len(p.remote) > 0 { // alone in its zone
 				rival = p.remote[rand.IntN(len(p.remote))]
-				better = own.suspect.Load() || typical > float32(compareFarFrom) && rival.needsSamples()
+				better = own.suspect.Load() || own.isStalled() || typical > float32(compareFarFrom) && rival.needsSamples()
 			}
 			switch {
 			case rival.Endpoint == own.Endpoint || !rival.mayTakeOver(own.Endpoint):

@@ -64,12 +64,8 @@ func (s Strategy) adapt(p *pool) picker {
 func (p *pool) nextTurn() int { return p.table.Turn(p.choices.turn.Add(1)) }
 
 // rivalOf draws a member other than the given one, if there is another.
-func (p *pool) rivalOf(index int) Candidate {
-	rival := p.table.Draw(rand.Uint64())
-	if others := len(p.members) - 1; rival == index && others > 0 {
-		rival = (index + 1 + rand.IntN(others)) % len(p.members)
-	}
-	return p.members[rival]
+func (p *pool) rivalOf(index int, random uint64) Candidate {
+	return p.members[p.table.DrawOther(random, index)]
 }
 
 func roundRobin(p *pool) picker {
@@ -88,7 +84,7 @@ func random(p *pool) picker {
 func cheaperOfTwo(p *pool, cheaper func(rival, own Candidate, now time.Duration) bool) picker {
 	return func(_ context.Context, _ routing.Call, now time.Duration) *Endpoint {
 		turn := p.nextTurn()
-		own, rival := p.members[turn], p.rivalOf(turn)
+		own, rival := p.members[turn], p.rivalOf(turn, rand.Uint64())
 		if cheaper(rival, own, now) && rival.mayTakeOver(own.Endpoint) {
 			return rival.Endpoint
 		}

@@ -67,6 +67,25 @@ func (t *Table) Draw(random uint64) int {
 	return int(index)
 }
 
+// DrawOther is Draw for any index but the given one, if there is another. With uneven
+// weights, the draws that would give that index are spread evenly over the rest.
+func (t *Table) DrawOther(random uint64, index int) int {
+	if t.columns != nil {
+		if drawn := t.Draw(random); drawn != index {
+			return drawn
+		}
+		random = bits.RotateLeft64(random, 32) // The top bits are spent.
+	}
+	other, _ := bits.Mul64(random, t.size-1)
+	if other += uint64(index) + 1; other >= t.size {
+		other -= t.size
+	}
+	return int(other)
+}
+
+// Next returns a number for a further draw, for less than a random one costs.
+func Next(random uint64) uint64 { return random * goldenStep }
+
 // Turn returns the index for the nth of a run of turns. Any run follows the
 // weights to within a few turns, and exactly if they are even.
 func (t *Table) Turn(n uint64) int {

@@ -20,6 +20,8 @@ type HostQuery struct {
 	Bound netip.Addr
 	// Toward is the host:port of a registry server, if there is one. Nothing is sent to it.
 	Toward string
+	// TowardPeer says that Toward must connect back, so the route to it counts even through a tunnel.
+	TowardPeer bool
 	// SameMachine says that every peer is on this machine.
 	SameMachine bool
 }
@@ -93,6 +95,7 @@ func (q HostQuery) choose(candidates []candidate, route netip.Addr) (netip.Addr,
 	preferences := len(rules)
 	rules = append(rules,
 		rule{"reaches every peer, as all are on this machine", func(c candidate) bool { return q.SameMachine && c.addr.IsLoopback() }},
+		rule{"has the route to a peer", func(c candidate) bool { return q.TowardPeer && !c.addr.IsLoopback() && c.addr == route }},
 		rule{"has the route to the registry", func(c candidate) bool { return real(c) && c.addr == route }},
 		rule{"is the first interface that is no container bridge or tunnel", real},
 		rule{"has the route to the registry, and there is no better interface", func(c candidate) bool { return c.addr == route }},

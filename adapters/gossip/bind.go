@@ -111,6 +111,7 @@ func (p plan) chooseHost(ctx context.Context, bound netip.Addr) (netip.Addr, err
 	switch {
 	case len(p.seeds) > 0:
 		query.Toward = net.JoinHostPort(p.seeds[0].host, fmt.Sprint(p.seeds[0].ports[0]))
+		query.TowardPeer = true
 	case p.group.IsValid():
 		query.Toward = p.group.String()
 	default:

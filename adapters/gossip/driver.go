@@ -49,7 +49,7 @@ func (n *node) when(ctx context.Context, stage latch, use func() error) error {
 }
 
 func (d *driver) Traits() registry.Traits {
-	// With its own address as the server, instances are advertised on the interface that gossip uses.
+	// With its own address as the server, instances are advertised on the interface that gossip uses, unless that is a tunnel.
 	return registry.Traits{Server: d.node.id.Addr.String(), SameMachine: d.node.plan.loopback, Propagation: time.Second}
 }
 

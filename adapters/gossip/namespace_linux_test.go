@@ -19,7 +19,8 @@ import (
 const hostVariable, sawAll = "GOSSIP_TEST_HOST", "saw all"
 
 // TestOffLoopback runs itself twice more, as two hosts in new network namespaces
-// with one cable between them, so that no packet can reach a real network.
+// with two cables between them, so that no packet can reach a real network. The second
+// has the name of a tunnel.
 func TestOffLoopback(t *testing.T) {
 	if host := os.Getenv(hostVariable); host != "" {
 		actAsHost(t, host)
@@ -44,8 +45,10 @@ func TestOffLoopback(t *testing.T) {
 		t.Cleanup(func() { _ = host.Wait() }) // if the test ends early
 		hosts[i] = host
 	}
-	cable := fmt.Sprintf("link add eth0 type veth peer name eth0 netns %d", hosts[1].Process.Pid)
-	run(t, fmt.Sprintf("nsenter -n -t %d ip %s", hosts[0].Process.Pid, cable))
+	for _, device := range []string{"eth0", "wg0"} {
+		cable := fmt.Sprintf("link add %[1]s type veth peer name %[1]s netns %[2]d", device, hosts[1].Process.Pid)
+		run(t, fmt.Sprintf("nsenter -n -t %d ip %s", hosts[0].Process.Pid, cable))
+	}
 	for _, gate := range gates {
 		fmt.Fprintln(gate)
 	}
@@ -76,8 +79,8 @@ func run(t *testing.T, command string) {
 	}
 }
 
-func hasCarrier(t *testing.T) bool {
-	device, err := net.InterfaceByName("eth0")
+func hasCarrier(t *testing.T, name string) bool {
+	device, err := net.InterfaceByName(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,10 +89,14 @@ func hasCarrier(t *testing.T) bool {
 
 func actAsHost(t *testing.T, host string) {
 	_, _ = fmt.Scanln() // until the cable is in
-	for _, command := range []string{"ip link set lo up", "ip address add " + host + "/24 dev eth0", "ip link set eth0 up", "ip route add default dev eth0"} {
+	inTunnel := strings.Replace(host, "192.0.2.", "198.51.100.", 1)
+	for _, command := range []string{
+		"ip link set lo up", "ip address add " + host + "/24 dev eth0", "ip link set eth0 up", "ip route add default dev eth0",
+		"ip address add " + inTunnel + "/24 dev wg0", "ip link set wg0 up",
+	} {
 		run(t, command)
 	}
-	for !hasCarrier(t) { // It comes once the other host has raised its end.
+	for !hasCarrier(t, "eth0") || !hasCarrier(t, "wg0") { // It comes once the other host has raised its end.
 		time.Sleep(10 * time.Millisecond)
 	}
 	var clusters []*gossip.Cluster
@@ -107,6 +114,10 @@ func actAsHost(t *testing.T, host string) {
 		if view.Self.Addr.Addr().String() != host || view.Members[0].Addr.Addr() == view.Members[1].Addr.Addr() {
 			t.Errorf("the view is %+v, want one member on each host", view)
 		}
+	}
+	tunnelled := open(t, "gossip://198.51.100.1:7003?cluster=tunnelled&key="+key, gossip.Backend)
+	if self := awaitSize(t, tunnelled, 2).Self; self.Addr.Addr().String() != inTunnel {
+		t.Errorf("with its seed in the tunnel, the member is at %s", self.Addr)
 	}
 	fmt.Println(sawAll)
 	_, _ = io.Copy(io.Discard, os.Stdin) // until the other host has, too

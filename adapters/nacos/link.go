@@ -18,6 +18,7 @@ const (
 // link holds at most one session, and dials when there is none and one is asked for.
 type link struct {
 	dialer  *dialer
+	patient bool // a session is worth keeping through a silence
 	life    context.Context
 	end     context.CancelFunc
 	running sync.WaitGroup
@@ -34,8 +35,8 @@ type attempt struct {
 	finished time.Time
 }
 
-func newLink(dialer *dialer) *link {
-	l := &link{dialer: dialer}
+func newLink(dialer *dialer, patient bool) *link {
+	l := &link{dialer: dialer, patient: patient}
 	l.life, l.end = context.WithCancel(context.Background())
 	return l
 }
@@ -78,9 +79,34 @@ func (l *link) run(a *attempt, wait time.Duration) {
 	a.finished = time.Now()
 	close(a.done)
 	if s := a.session; s != nil {
-		s.fail(registry.Every(s.life, heartbeatInterval, s.ping))
+		s.fail(l.keepChecking(s))
 		s.close()
 	}
+}
+
+// keepChecking returns why the session no longer works.
+func (l *link) keepChecking(s *session) error {
+	for {
+		err := registry.Every(s.life, heartbeatInterval, s.ping)
+		if !l.patient || refusalOf(err).code != 0 || !l.wasOnlySlow(s) {
+			return err
+		}
+	}
+}
+
+// wasOnlySlow waits until a silent server takes a new connection, and reports whether
+// the old one then works too. Closed any sooner, its instances would be the first
+// thing that the server removes when it wakes.
+func (l *link) wasOnlySlow(s *session) bool {
+	for pause(s.life, dialSpacing) == nil {
+		if witness, err := l.dialer.dial(s.life); err == nil {
+			witness.close()
+			ctx, cancel := context.WithTimeout(s.life, heartbeatInterval)
+			defer cancel()
+			return s.ping(ctx) == nil
+		}
+	}
+	return false
 }
 
 func (l *link) close() {

@@ -120,7 +120,7 @@ func open(_ context.Context, options Options, log *slog.Logger) (registry.Driver
 	}
 	dialer := newDialer(options, servers)
 	return &driver{
-		options: options, log: log, dialer: dialer, reader: newLink(dialer),
+		options: options, log: log, dialer: dialer, reader: newLink(dialer, false),
 		claims: map[claimKey]*claim{}, parked: map[claimKey]marks{},
 	}, nil
 }

@@ -20,6 +20,7 @@ func TestOutages(t *testing.T) {
 	together(t, server, map[string]func(*scene){
 		"Failover":            failover,
 		"BlackHole":           blackHole,
+		"SlowServer":          slowServer,
 		"DownAtStart":         downAtStart,
 		"SilentAtStart":       silentAtStart,
 		"OnlyTheHTTPPortOpen": onlyTheHTTPPortOpen,
@@ -69,6 +70,29 @@ func blackHole(s *scene) {
 	silent.Cut()
 	w.sees(first, second)
 	w.neverLost(1)
+}
+
+// The proxy delivers what it has held back, as a server does after a long pause.
+func slowServer(s *scene) {
+	proxy, instance := testserver.NewNacosProxy(s.T, s.Addr), s.instance(1)
+	owner := s.open(s.URLVia(proxy.Addr))
+	must(s.T, owner.Register(s.ctx(), instance))
+	direct := s.watch(s.client(), s.service)
+	direct.sees(instance)
+	own := s.watch(owner, s.service)
+	own.sees(instance)
+
+	proxy.Blackhole()
+	own.until("the outage", broken)
+	_, err := owner.List(s.ctx(), s.service) // By its end, the registration's check has failed too.
+	says(s.T, err, "no answer")
+	proxy.Restore()
+	if status, err := owner.Status(s.ctx(), instance); errors.Is(err, registry.ErrNotRegistered) {
+		s.Errorf("the owner gave up its record: %s, %v", status, err)
+	}
+	s.started(s.instance(2))
+	direct.sees(instance, s.instance(2))
+	direct.neverLost(1)
 }
 
 func downAtStart(s *scene) {

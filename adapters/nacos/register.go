@@ -127,7 +127,8 @@ func (d *driver) claim(instance registration.Instance) *claim {
 	})
 	if free < 0 {
 		free = len(d.lanes)
-		d.lanes = append(d.lanes, &lane{newLink(d.dialer), map[string]struct{}{}})
+		nowhereElse := len(d.dialer.servers) == 1
+		d.lanes = append(d.lanes, &lane{newLink(d.dialer, nowhereElse), map[string]struct{}{}})
 	}
 	c := &claim{
 		service: d.locate(instance.Service), lane: d.lanes[free], marks: d.parked[key],

@@ -2,6 +2,7 @@ package autoregister
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -33,8 +34,7 @@ func (a *AutoServiceRegistration) drain(ctx context.Context, left, end time.Time
 		if finished || !now.Before(end) || ctx.Err() != nil {
 			// A caller that was late by seconds may only be calling rarely.
 			if arriving || lastCall.After(late.Add(lateQuietPeriod)) {
-				a.log.Warn("stopping while calls are still arriving, so some may be lost: callers such as Spring Cloud keep "+
-					"their list for 35 s; add rollcall.Drain(40 * time.Second), or set drain.min",
+				a.log.Warn("stopping while calls are still arriving, so some may be lost: "+a.drainAdvice(lastCall.Sub(left)),
 					"callers", a.traffic.callersSince(lastCall.Add(-lateQuietPeriod)), "drained", now.Sub(left).Round(time.Millisecond))
 			}
 			return
@@ -44,4 +44,16 @@ func (a *AutoServiceRegistration) drain(ctx context.Context, left, end time.Time
 		case <-ctx.Done():
 		}
 	}
+}
+
+// springDrain covers the 35 s for which a Spring Cloud caller keeps its list.
+const springDrain = 40 * time.Second
+
+// drainAdvice says what to set, given how long after leaving the last call came.
+func (a *AutoServiceRegistration) drainAdvice(lastCall time.Duration) string {
+	if a.config.Drain.Min < springDrain && lastCall < springDrain {
+		return "callers such as Spring Cloud keep their list for 35 s; add rollcall.Drain(40 * time.Second), or set drain.min"
+	}
+	return fmt.Sprintf("a caller keeps its list for longer than the drain; try rollcall.Drain(%d * time.Second), or look for a fixed address in its config",
+		(lastCall+10*time.Second)/time.Second)
 }

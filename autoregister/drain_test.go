@@ -23,18 +23,19 @@ func TestDrainGoesByEvidence(t *testing.T) {
 		takes        time.Duration
 		path, header string
 		want         time.Duration
-		warns        bool
+		advice       string
 	}{
-		"idle":                     {want: propagation},
-		"callers hear on time":     {callsFor: 1850 * time.Millisecond, want: 2300 * time.Millisecond},
-		"a late caller":            {callsFor: 2950 * time.Millisecond, want: 5900 * time.Millisecond},
-		"a caller that never ends": {callsFor: time.Hour, want: 10 * s, warns: true},
-		"the stop timeout":         {callsFor: time.Hour, stopTimeout: 6 * s, want: 4 * s, warns: true},
-		"Spring, with a drain":     {drain: autoregister.Drain{Min: 40 * s}, callsFor: 35 * s, want: 40 * s},
-		"probes by path":           {callsFor: time.Hour, path: "/actuator/health/readiness", want: propagation},
-		"probes by agent":          {callsFor: time.Hour, header: "User-Agent=kube-probe/1.33", want: propagation},
-		"an open call":             {callsFor: time.Millisecond, takes: 7 * s, want: 7 * s},
-		"an event stream":          {callsFor: time.Millisecond, takes: time.Hour, header: "Accept=text/event-stream", want: propagation},
+		"idle":                      {want: propagation},
+		"callers hear on time":      {callsFor: 1850 * time.Millisecond, want: 2300 * time.Millisecond},
+		"a late caller":             {callsFor: 2950 * time.Millisecond, want: 5900 * time.Millisecond},
+		"a caller that never ends":  {callsFor: time.Hour, want: 10 * s, advice: "rollcall.Drain(40 * time.Second)"},
+		"the stop timeout":          {callsFor: time.Hour, stopTimeout: 6 * s, want: 4 * s, advice: "rollcall.Drain(40 * time.Second)"},
+		"Spring, with a drain":      {drain: autoregister.Drain{Min: 40 * s}, callsFor: 35 * s, want: 40 * s},
+		"a drain that is too short": {drain: autoregister.Drain{Min: 40 * s}, callsFor: 45550 * time.Millisecond, want: 48500 * time.Millisecond, advice: "rollcall.Drain(55 * time.Second)"},
+		"probes by path":            {callsFor: time.Hour, path: "/actuator/health/readiness", want: propagation},
+		"probes by agent":           {callsFor: time.Hour, header: "User-Agent=kube-probe/1.33", want: propagation},
+		"an open call":              {callsFor: time.Millisecond, takes: 7 * s, want: 7 * s},
+		"an event stream":           {callsFor: time.Millisecond, takes: time.Hour, header: "Accept=text/event-stream", want: propagation},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -68,8 +69,8 @@ func TestDrainGoesByEvidence(t *testing.T) {
 				if took := time.Since(began); took < c.want || took > c.want+50*time.Millisecond {
 					t.Errorf("drained for %s, want %s", took, c.want)
 				}
-				if warns := f.logged("Java/17") && f.logged("rollcall.Drain(40 * time.Second)"); warns != c.warns {
-					t.Errorf("warned: %t, want %t", warns, c.warns)
+				if warns := f.logged("Java/17") && f.logged(c.advice); warns != (c.advice != "") {
+					t.Errorf("warned: %t, want the advice %q", warns, c.advice)
 				}
 			})
 		})

@@ -55,6 +55,7 @@ type Endpoint struct {
 	link     atomic.Pointer[Link]
 
 	probing atomic.Pointer[probe] // the one under way
+	stall   stall
 
 	linkMu sync.Mutex // orders writers of link
 

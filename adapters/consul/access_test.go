@@ -19,10 +19,11 @@ const readNodes = ` node_prefix "" { policy = "read" }`
 func TestTokens(t *testing.T) {
 	t.Parallel()
 	cases(t, testserver.Consul(t, testserver.Options{Auth: true}), map[string]func(*testing.T, *testserver.Server){
-		"FilteredReads": filteredReads,
-		"NarrowPolicy":  narrowPolicy,
-		"StoredName":    policyNamesTheStoredName,
-		"Rotation":      tokenRotation,
+		"FilteredReads":   filteredReads,
+		"NarrowPolicy":    narrowPolicy,
+		"StoredName":      policyNamesTheStoredName,
+		"NodeHiddenLater": nodeHiddenLater,
+		"Rotation":        tokenRotation,
 	})
 }
 
@@ -101,6 +102,21 @@ func tokenRotation(t *testing.T, server *testserver.Server) {
 	w.always = allUp(1)
 	rotate(readNodes)
 	w.until("a refusal", func(s registry.Snapshot) bool { return errors.Is(s.Err, registry.ErrDenied) })
+}
+
+// A catalog that the token may no longer read looks like one that has lost the record.
+func nodeHiddenLater(t *testing.T, server *testserver.Server) {
+	const rules = `service "unseen" { policy = "write" }`
+	file, instance := filepath.Join(t.TempDir(), "token"), instanceOf("unseen", 1)
+	must(t, os.WriteFile(file, []byte(server.ConsulToken(rules+readNodes)), 0o600))
+	writer := writerOf(t, "consul://"+server.Addr+"?token_file="+file)
+	must(t, writer.Put(bounded(t), instance))
+	must(t, os.WriteFile(file, []byte(server.ConsulToken(rules)), 0o600))
+	must(t, writer.Put(bounded(t), instance))
+	if err := writer.Hold(bounded(t), instance); err == nil || !strings.Contains(err.Error(), "lost the record") {
+		t.Fatalf("Hold gave %v", err)
+	}
+	must(t, writer.Put(bounded(t), instance))
 }
 
 // Not parallel: it sets the environment.

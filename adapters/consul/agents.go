@@ -24,6 +24,8 @@ const (
 	streamPatience = 3 * time.Second // on top of a blocking query's wait
 )
 
+var errNoMember = errors.New("not a member of the cluster, or is hidden from the token")
+
 // agent is one Consul agent, with a client on each lane.
 type agent struct {
 	addr                   string
@@ -45,10 +47,14 @@ func (a *agent) memberHost(ctx context.Context, node string) (string, error) {
 		return "", err
 	}
 	const alive = 1
-	if at := slices.IndexFunc(members, func(m api.AgentMember) bool { return m.Name == node && m.Status == alive }); at >= 0 {
+	switch at := slices.IndexFunc(members, func(m api.AgentMember) bool { return m.Name == node }); {
+	case at < 0:
+		return "", fmt.Errorf("node %q is %w", node, errNoMember)
+	case members[at].Status != alive:
+		return "", fmt.Errorf("node %q is not a living member of its cluster", node)
+	default:
 		return members[at].Addr, nil
 	}
-	return "", fmt.Errorf("node %q is not a living member of its cluster", node)
 }
 
 // agents are the configured agents. One is in use until it fails.

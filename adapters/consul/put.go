@@ -43,7 +43,9 @@ func (d *driver) putOn(ctx context.Context, a *agent, o *owned, instance registr
 	}
 	// An agent that is leaving still answers, and what it wrote would stay listed, unchecked.
 	if o.dropped && before.node() != "" {
-		if _, err := a.memberHost(ctx, before.node()); err != nil {
+		if _, err := a.memberHost(ctx, before.node()); errors.Is(err, errNoMember) {
+			o.seesNode = false // An agent always lists itself, so the record is hidden and not lost.
+		} else if err != nil {
 			return err
 		}
 	}

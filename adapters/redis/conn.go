@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,11 @@ import (
 )
 
 const probeInterval = time.Second
+
+var (
+	unknownAuth = regexp.MustCompile(`(?i)unknown command .auth.`)
+	errNoAuth   = fmt.Errorf("%w: the server has no AUTH command, so it takes no password", registry.ErrDenied)
+)
 
 // conn is the connection to one server: a small pool for commands, and one socket for all watches.
 type conn struct {
@@ -53,11 +59,24 @@ func (c *conn) command(send func() error) error {
 	return c.explain(send())
 }
 
+// checkWritable returns an error if the server refuses writes: a lease then runs out
+// although its owner lives. Redis 7 refuses a script that begins with #! whenever it would
+// refuse a write, whatever the caller's rights. Redis 6 cannot compile it, and so does not say.
+func (c *conn) checkWritable(ctx context.Context) error {
+	err := c.command(func() error { return c.client.Eval(ctx, "#!lua\nreturn 1", nil).Err() })
+	if err == nil || strings.Contains(err.Error(), "Error compiling script") {
+		return nil
+	}
+	return fmt.Errorf("leases have run out, and the server may not be taking renewals: %w", err)
+}
+
 // explain marks refused credentials, and leaves a server that cannot serve.
 func (c *conn) explain(err error) error {
 	_, answered := errors.AsType[goredis.Error](err)
 	switch {
 	case err == nil:
+	case lacksAuth(err):
+		return errNoAuth
 	case isRefusal(err):
 		return fmt.Errorf("%w: %w", registry.ErrDenied, err)
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
@@ -67,6 +86,9 @@ func (c *conn) explain(err error) error {
 	}
 	return err
 }
+
+// lacksAuth reports whether the server does not know AUTH. Its error then repeats the password.
+func lacksAuth(err error) bool { return err != nil && unknownAuth.MatchString(err.Error()) }
 
 func isRefusal(err error) bool {
 	if err == nil {

@@ -49,6 +49,8 @@ func askMaster(ctx context.Context, sentinel *goredis.SentinelClient, name strin
 	defer cancel()
 	hostAndPort, err := sentinel.GetMasterAddrByName(ctx, name).Result()
 	switch {
+	case lacksAuth(err):
+		return "", errNoAuth
 	case isRefusal(err):
 		return "", fmt.Errorf("%w: check sentinel_username and sentinel_password: %w", registry.ErrDenied, err)
 	case err != nil && !errors.Is(err, goredis.Nil):

@@ -41,6 +41,10 @@ func TestServer(t *testing.T) {
 	drivertest.Parallel(t, map[string]func(*testing.T){
 		"MissedMessageIsRepaired":  missedMessageIsRepaired,
 		"ReaderSeesTheLastOneDie":  readerSeesTheLastOneDie,
+		"FullServerKeepsLeases":    fullServerKeepsLeases,
+		"RefusedWritesAreAnOutage": refusedWritesAreAnOutage,
+		"PasswordIsNotEchoed":      passwordIsNotEchoed,
+		"MarkWithoutAnID":          markWithoutAnID,
 		"DatabasesAndPrefixes":     databasesAndPrefixes,
 		"ManyWatchesOneConnection": manyWatchesOneConnection,
 		"MasterKilled":             failover(func(_ *testing.T, group *testserver.Sentinels) { group.Master.Stop() }),
@@ -98,6 +102,52 @@ func readerSeesTheLastOneDie(t *testing.T) {
 		return command(t, server, "EXISTS rollcall:instances:pay") == ":0\r\n" &&
 			!strings.Contains(command(t, server, "HKEYS rollcall:state"), instance.ID)
 	})
+}
+
+func fullServerKeepsLeases(t *testing.T) {
+	server, instance := testserver.Redis(t, testserver.Options{}), drivertest.Instance(1)
+	open(t, server.URL(), instance)
+	command(t, server, "CONFIG SET maxmemory 1")
+	lease := func() string { return command(t, server, "ZSCORE rollcall:leases pay/"+instance.ID) }
+	before := lease()
+	drivertest.Eventually(t, "a renewal", func() bool { return lease() != before })
+	open(t, server.URL(), instance) // as after a reconnect
+}
+
+func refusedWritesAreAnOutage(t *testing.T) {
+	server, instance := testserver.Redis(t, testserver.Options{}), drivertest.Instance(1)
+	open(t, server.URL()+"?ttl=4s", instance)
+	w := drivertest.Watch(t, open(t, server.URL()), "pay", instance)
+
+	command(t, server, "CONFIG SET min-replicas-to-write 1")
+	w.Until("the refusal", func(s registry.Snapshot) bool {
+		if s.Len() == 0 {
+			t.Fatal("the list was emptied")
+		}
+		return s.Err != nil && strings.Contains(s.Err.Error(), "NOREPLICAS")
+	})
+	command(t, server, "CONFIG SET min-replicas-to-write 0")
+	w.Sees(instance)
+}
+
+// Redis repeats the arguments of a command that it does not know.
+func passwordIsNotEchoed(t *testing.T) {
+	server := testserver.Redis(t, testserver.Options{Args: []string{"--rename-command", "AUTH", "", "--rename-command", "HELLO", ""}})
+	for _, url := range []string{"redis://:hush@" + server.Addr, "redis://" + server.Addr + "?master_name=m&sentinel_password=hush"} {
+		_, err := open(t, url).Driver().List(drivertest.Context(t), "pay")
+		if !errors.Is(err, registry.ErrDenied) || strings.Contains(err.Error(), "hush") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func markWithoutAnID(t *testing.T) {
+	instance := registration.Instance{Service: "pay", Host: "127.0.0.1", Port: 8001}
+	client := open(t, testserver.Redis(t, testserver.Options{}).URL(), instance)
+	drivertest.Must(t, client.SetOutOfService(drivertest.Context(t), instance, true))
+	if status, err := client.Status(drivertest.Context(t), instance); status != registration.StatusOutOfService {
+		t.Errorf("the instance is %s, %v", status, err)
+	}
 }
 
 func databasesAndPrefixes(t *testing.T) {

@@ -42,8 +42,13 @@ func (c *conn) load(ctx context.Context, service string) (*view, error) {
 		service: service, table: record.NewTable(), epoch: reply[0], version: number(reply[2]),
 		serverTime: time.UnixMilli(number(reply[1])), ownTime: time.Now(),
 	}
+	lapsed := false
 	for row := range slices.Chunk(reply[3:], 3) {
 		v.set(row[0], row[1], row[2])
+		lapsed = lapsed || row[1] == ""
+	}
+	if lapsed {
+		return v, c.checkWritable(ctx)
 	}
 	return v, nil
 }

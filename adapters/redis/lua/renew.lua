@@ -3,6 +3,8 @@ local service, id, record, ttl = unpack(ARGV, 4)
 if not alive(service, id) or field(records(service), id) ~= record or field(state, 'epoch') == '' then
   return 0
 end
+-- A server that is out of memory refuses a ZADD, unless the script has already written.
+redis.call('ZREM', leases, member(service, id))
 redis.call('ZADD', leases, now + ttl, member(service, id))
 
 -- An override that was edited by hand has not been announced.

@@ -37,7 +37,7 @@ type Endpoint struct {
 	parked   atomic.Int32  // about how many of the others have waited for long
 	failures atomic.Uint32 // in a row
 	failRate atomic.Uint32 // of recent calls, out of fullRate
-	suspect  atomic.Bool   // a probe is overdue
+	suspect  atomic.Bool   // a probe is overdue, or the answers have halted
 	watched  atomic.Bool   // the watchdog has it
 	retired  atomic.Bool
 

@@ -94,9 +94,9 @@ func TestReadWithNoAnswerGoesToAFailingSibling(t *testing.T) {
 	}
 }
 
-// Those in flight are lost with it, and then as many more as it takes to look busy.
+// Those in flight are lost with it, and then as many more as it takes to look busy or halted.
 func TestOneFreezesUnderLongerWrites(t *testing.T) {
-	for took, most := range map[time.Duration]int{20 * time.Millisecond: 20, 50 * time.Millisecond: 36} {
+	for took, most := range map[time.Duration]int{20 * time.Millisecond: 15, 50 * time.Millisecond: 20} {
 		t.Run(took.String(), func(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				f := startFleet(t, loadbalancer.Settings{}, 3)

@@ -44,6 +44,7 @@ func (e *Endpoint) runProbe(running *probe) {
 	switch err := e.peer.binding.protocol.Probe(ctx, e); {
 	case err == nil:
 		running.took = max(1, b.now()-began)
+		e.suspect.Store(false)
 		e.restoreIf(func(state State, since time.Duration) bool { return state == Frozen || state == Down && began >= since })
 	case ctx.Err() == nil && e.State() != Frozen:
 		e.eject(Down, began, err.Error())

@@ -50,6 +50,8 @@ type vigil struct {
 	unanswered time.Duration // of awaited
 	fastest    time.Duration // of all probes: the distance to the endpoint
 	parking    parking
+	pace       pace
+	halted     bool // awaited was sent because a steady flow of answers stopped
 }
 
 func (w *watchdog) watch(e *Endpoint) {
@@ -88,10 +90,11 @@ func (v *vigil) tick() bool {
 	load := v.Endpoint.load.Load()
 	waiting := load & countMask
 	if load>>(2*countBits) != v.load>>(2*countBits) {
-		v.silence, v.gap, v.unanswered = 0, 0, 0
+		v.silence, v.gap, v.unanswered, v.halted = 0, 0, 0, false
 	} else if waiting > v.load&countMask {
 		v.gap = 0
 	}
+	halted := v.pace.tick(v.load, load)
 	v.load = load
 	v.parking.tick(v.Endpoint)
 
@@ -102,8 +105,9 @@ func (v *vigil) tick() bool {
 		v.idle += watchdogTick
 		return v.idle < restAfter || v.callArrivedAtRest()
 	case v.State() != Frozen && v.peer.policy.freezeTimeout > 0 && v.peer.binding.protocol.Probe != nil:
-		if v.silence += watchdogTick; v.silence > max(v.gap, min(max(2*v.Latency(), minSilence), maxSilence)) {
-			v.awaited, v.unanswered = v.probe(), 0
+		if v.silence += watchdogTick; halted || v.silence > max(v.gap, min(max(2*v.Latency(), minSilence), maxSilence)) {
+			v.suspect.Store(halted) // before the probe, whose answer clears it
+			v.awaited, v.unanswered, v.halted = v.probe(), 0, halted
 		}
 	}
 	v.idle = 0
@@ -128,7 +132,7 @@ func (v *vigil) awaitProbe() {
 	// An endpoint that is far away gets longer, but one slow probe must not buy it much.
 	timeout := v.peer.policy.freezeTimeout
 	distance := min(v.fastest, timeout)
-	v.suspect.Store(v.unanswered >= suspectAfter+distance)
+	v.suspect.Store(v.halted || v.unanswered >= suspectAfter+distance)
 	if v.unanswered >= timeout+distance && v.State() != Frozen {
 		v.eject(Frozen, v.peer.balancer.now(), fmt.Sprintf("silent, and no answer to a probe in %v", v.unanswered))
 	}

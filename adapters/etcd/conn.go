@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rollcall/rollcall/registry"
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 const probeInterval = 1500 * time.Millisecond
@@ -30,7 +30,7 @@ var errDataLost = errors.New("the cluster has lost its data or was restored")
 
 // conn is a connection to one member.
 type conn struct {
-	session  *record.Session
+	session  *connection.Session
 	grpc     *grpc.ClientConn
 	kv       clientv3.KV
 	leases   pb.LeaseClient
@@ -44,7 +44,7 @@ type conn struct {
 	stream   *stream // the one that takes new watches
 }
 
-func connect(ctx context.Context, session *record.Session, server string, o options, probeKey string) (*conn, error) {
+func connect(ctx context.Context, session *connection.Session, server string, o options, probeKey string) (*conn, error) {
 	transport := insecure.NewCredentials()
 	if o.TLS.IsSet() {
 		settings, err := o.TLS.Load()
@@ -53,7 +53,7 @@ func connect(ctx context.Context, session *record.Session, server string, o opti
 		}
 		transport = credentials.NewTLS(settings)
 	}
-	handshake := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: record.AnswerTimeout}
+	handshake := grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connection.AnswerTimeout}
 	if len(o.Servers) == 1 { // There is nowhere else to go.
 		handshake.MinConnectTimeout *= 2
 	}

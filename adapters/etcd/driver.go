@@ -11,11 +11,12 @@ import (
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 	"github.com/rollcall/rollcall/registry/record"
 )
 
 type driver struct {
-	link   *record.Link[*conn]
+	link   *connection.Link[*conn]
 	keys   layout
 	server string
 	ttl    time.Duration
@@ -83,7 +84,7 @@ func (d *driver) Watch(ctx context.Context, service string, sink registry.Sink) 
 		sink.Replace(v.instances())
 		return c.follow(ctx, v.spans(), revision, func(events []*mvccpb.Event) error {
 			if c.session.Recovering() && v.expires(events) {
-				return record.ErrExpiredInRecovery
+				return connection.ErrExpiredInRecovery
 			}
 			return v.apply(events, sink)
 		})

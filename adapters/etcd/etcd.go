@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 	"github.com/rollcall/rollcall/registry/record"
 )
 
@@ -97,7 +98,7 @@ func open(_ context.Context, o options, _ *slog.Logger) (registry.Driver, error)
 	if err != nil {
 		return nil, err
 	}
-	link := record.NewLink(servers, func(ctx context.Context, session *record.Session, server string) (*conn, error) {
+	link := connection.NewLink(servers, func(ctx context.Context, session *connection.Session, server string) (*conn, error) {
 		return connect(ctx, session, server, o, keys.root)
 	})
 	return &driver{link: link, keys: keys, server: servers[0], ttl: o.TTL, claims: map[string]*claim{}}, nil

@@ -12,7 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/rollcall/rollcall/registry"
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 // stream carries many watches. It keeps the token that it was opened with, and takes
@@ -30,7 +30,7 @@ type stream struct {
 	inboxes map[int64]*inbox // by watch ID
 }
 
-type inbox = record.Inbox[*pb.WatchResponse]
+type inbox = connection.Inbox[*pb.WatchResponse]
 
 // span is one key, or with an end, the keys before that.
 type span struct{ key, end string }
@@ -39,7 +39,7 @@ func under(prefix string) span { return span{prefix, clientv3.GetPrefixRangeEnd(
 
 // follow gives apply every change to the spans after a revision, until either fails.
 func (c *conn) follow(ctx context.Context, spans []span, after int64, apply func([]*mvccpb.Event) error) error {
-	news := record.NewInbox[*pb.WatchResponse]()
+	news := connection.NewInbox[*pb.WatchResponse]()
 	leave, err := c.subscribe(spans, after+1, news)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/rollcall/rollcall/registry"
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 const probeInterval = time.Second
@@ -25,7 +25,7 @@ var (
 
 // conn is the connection to one server: a small pool for commands, and one socket for all watches.
 type conn struct {
-	session *record.Session
+	session *connection.Session
 	client  *goredis.Client
 	keys    layout
 	feed    *feed
@@ -33,7 +33,7 @@ type conn struct {
 	inUse sync.RWMutex
 }
 
-func connect(ctx context.Context, session *record.Session, server string, o options) (*conn, error) {
+func connect(ctx context.Context, session *connection.Session, server string, o options) (*conn, error) {
 	settings := clientOptions(session.Context(), server, o.Username, o.Password, o.TLS)
 	settings.DB = o.Database
 	c := &conn{session: session, client: goredis.NewClient(settings), keys: newLayout(o.Prefix, o.Database)}

@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/rollcall/rollcall/registry"
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 // clientOptions describe a client whose sockets close when life ends, and that
@@ -48,7 +48,7 @@ func dial(ctx context.Context, addr string, security registry.TLS) (net.Conn, er
 			return nil, err
 		}
 	}
-	socket, err := (&net.Dialer{Timeout: record.AnswerTimeout}).DialContext(ctx, "tcp", addr)
+	socket, err := (&net.Dialer{Timeout: connection.AnswerTimeout}).DialContext(ctx, "tcp", addr)
 	if err != nil || settings == nil {
 		return socket, err
 	}

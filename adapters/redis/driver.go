@@ -10,13 +10,14 @@ import (
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 	"github.com/rollcall/rollcall/registry/record"
 )
 
 var errRecordLost = errors.New("the record has expired, was deleted, or was overwritten by another process with this instance ID")
 
 type driver struct {
-	link   *record.Link[*conn]
+	link   *connection.Link[*conn]
 	server string
 	ttl    time.Duration
 	owner  string // tells this process's records from a successor's

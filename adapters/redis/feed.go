@@ -11,7 +11,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 // feedSilence is how long the feed, which is pinged at each probe, may say nothing.
@@ -51,7 +51,7 @@ type feed struct {
 type topic struct {
 	confirmed chan struct{}
 	confirm   func()
-	inboxes   map[*record.Inbox[news]]struct{}
+	inboxes   map[*connection.Inbox[news]]struct{}
 }
 
 func newFeed(c *conn) *feed {
@@ -60,13 +60,13 @@ func newFeed(c *conn) *feed {
 
 // join starts to fill the inbox, and returns a channel that closes once the server
 // has confirmed that. The caller must leave, also after an error.
-func (f *feed) join(service string, inbox *record.Inbox[news]) (<-chan struct{}, error) {
+func (f *feed) join(service string, inbox *connection.Inbox[news]) (<-chan struct{}, error) {
 	f.sending.Lock()
 	defer f.sending.Unlock()
 	f.mu.Lock()
 	t, subscribed := f.topics[service]
 	if !subscribed {
-		t = &topic{confirmed: make(chan struct{}), inboxes: map[*record.Inbox[news]]struct{}{}}
+		t = &topic{confirmed: make(chan struct{}), inboxes: map[*connection.Inbox[news]]struct{}{}}
 		t.confirm = sync.OnceFunc(func() { close(t.confirmed) })
 		f.topics[service] = t
 	}
@@ -86,7 +86,7 @@ func (f *feed) join(service string, inbox *record.Inbox[news]) (<-chan struct{},
 	return t.confirmed, nil
 }
 
-func (f *feed) leave(service string, inbox *record.Inbox[news]) {
+func (f *feed) leave(service string, inbox *connection.Inbox[news]) {
 	f.sending.Lock()
 	defer f.sending.Unlock()
 	f.mu.Lock()

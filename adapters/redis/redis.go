@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 	"github.com/rollcall/rollcall/registry/record"
 )
 
@@ -88,7 +89,7 @@ func open(_ context.Context, o options, _ *slog.Logger) (registry.Driver, error)
 	if o.Database, err = o.database(); err != nil {
 		return nil, err
 	}
-	link := record.NewLink(servers, func(ctx context.Context, session *record.Session, server string) (*conn, error) {
+	link := connection.NewLink(servers, func(ctx context.Context, session *connection.Session, server string) (*conn, error) {
 		if o.MasterName == "" {
 			return connect(ctx, session, server, o)
 		}

@@ -10,13 +10,13 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/rollcall/rollcall/registry"
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 // followMaster asks one Sentinel for the master, and ends the session when that
 // changes: a master that was replaced goes on taking writes for a while. Losing
 // the Sentinel is no break. Another one is asked instead.
-func followMaster(ctx context.Context, session *record.Session, first string, sentinels []string, o options) (string, error) {
+func followMaster(ctx context.Context, session *connection.Session, first string, sentinels []string, o options) (string, error) {
 	client := func(at int) *goredis.SentinelClient {
 		return goredis.NewSentinelClient(clientOptions(session.Context(), sentinels[at], o.SentinelUsername, o.SentinelPassword, o.TLS))
 	}
@@ -45,7 +45,7 @@ func followMaster(ctx context.Context, session *record.Session, first string, se
 }
 
 func askMaster(ctx context.Context, sentinel *goredis.SentinelClient, name string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, record.AnswerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, connection.AnswerTimeout)
 	defer cancel()
 	hostAndPort, err := sentinel.GetMasterAddrByName(ctx, name).Result()
 	switch {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 	"github.com/rollcall/rollcall/registry/record"
 )
 
@@ -90,7 +91,7 @@ func (v *view) take(item news, recovering bool) bool {
 }
 
 func (c *conn) watch(ctx context.Context, service string, sink registry.Sink) error {
-	inbox := record.NewInbox[news]()
+	inbox := connection.NewInbox[news]()
 	confirmed, err := c.feed.join(service, inbox)
 	defer c.feed.leave(service, inbox)
 	if err != nil {
@@ -111,7 +112,7 @@ func (c *conn) watch(ctx context.Context, service string, sink registry.Sink) er
 		case last != nil && last.leaps(v.serverTime):
 			return errClockLeap
 		case last != nil && c.session.Recovering() && v.lacksAnyOf(last):
-			return record.ErrExpiredInRecovery
+			return connection.ErrExpiredInRecovery
 		}
 		sink.Replace(v.table.Instances())
 		if err := v.follow(ctx, c.session, inbox, sink); err != nil {
@@ -122,7 +123,7 @@ func (c *conn) watch(ctx context.Context, service string, sink registry.Sink) er
 }
 
 // follow applies news until the view must be read afresh.
-func (v *view) follow(ctx context.Context, session *record.Session, inbox *record.Inbox[news], sink registry.Sink) error {
+func (v *view) follow(ctx context.Context, session *connection.Session, inbox *connection.Inbox[news], sink registry.Sink) error {
 	for inStep := true; inStep; {
 		select {
 		case <-ctx.Done():

@@ -5,7 +5,7 @@
 // Both are JSON. A reader ignores fields that it does not know, so fields can be
 // added. The number in "v" changes only when an older reader would go wrong.
 //
-// [Table], [Link] and [Inbox] are the parts that drivers for such backends share.
+// A [Table] joins the two for a driver.
 package record
 
 import (

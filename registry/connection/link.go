@@ -1,4 +1,7 @@
-package record
+// Package connection is for drivers that keep one connection to one of several
+// servers, such as etcd and Redis. A [Link] connects and moves on, a [Session] is the
+// life of one connection, and an [Inbox] carries its news to a watch.
+package connection
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package record_test
+package connection_test
 
 import (
 	"context"
@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/registry"
-	"github.com/rollcall/rollcall/registry/record"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 func TestRefusedLoginsAreFew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var logins atomic.Int64
-		link := record.NewLink([]string{"a", "b", "c"}, func(context.Context, *record.Session, string) (string, error) {
+		link := connection.NewLink([]string{"a", "b", "c"}, func(context.Context, *connection.Session, string) (string, error) {
 			logins.Add(1)
 			return "", registry.ErrDenied
 		})
@@ -47,8 +47,8 @@ func TestCallMovesFromAServerThatFallsSilent(t *testing.T) {
 			}
 			return ctx.Err()
 		}
-		var sessions []*record.Session
-		link := record.NewLink([]string{"a", "b"}, func(_ context.Context, session *record.Session, server string) (string, error) {
+		var sessions []*connection.Session
+		link := connection.NewLink([]string{"a", "b"}, func(_ context.Context, session *connection.Session, server string) (string, error) {
 			if sessions = append(sessions, session); first == "" {
 				first = server
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -93,5 +94,5 @@ func (c change) detail() string {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		compare(word(key), c.Before.Metadata[key], c.Instance.Metadata[key])
 	}
-	return c.Instance.ID + "  " + strings.Join(parts, ", ")
+	return c.Instance.ID + "  " + cmp.Or(strings.Join(parts, ", "), "a masked or empty value")
 }

@@ -20,15 +20,23 @@ func NamesSecret(text string) bool {
 	return slices.ContainsFunc(secretWords[:], func(word string) bool { return strings.Contains(text, word) })
 }
 
-// Metadata returns the metadata with the values of secret keys replaced. It copies only if there are any.
+// Value returns what may be shown of one value of metadata.
+func Value(key, value string) string {
+	if NamesSecret(key) {
+		return Placeholder
+	}
+	return URLs(value)
+}
+
+// Metadata applies [Value] to each key. It copies only if that changes any.
 func Metadata(metadata map[string]string) map[string]string {
 	shown, copied := metadata, false
-	for key := range metadata {
-		if NamesSecret(key) {
+	for key, value := range metadata {
+		if safe := Value(key, value); safe != value {
 			if !copied {
 				shown, copied = maps.Clone(metadata), true
 			}
-			shown[key] = Placeholder
+			shown[key] = safe
 		}
 	}
 	return shown
@@ -41,5 +49,8 @@ var (
 
 // URLs returns the text without the logins and secret options of any URLs in it.
 func URLs(text string) string {
+	if !strings.ContainsAny(text, "@?&") { // Nearly all metadata, which is spared the patterns.
+		return text
+	}
 	return option.ReplaceAllString(login.ReplaceAllString(text, "://"+Placeholder+"@"), "${1}"+Placeholder)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcall/rollcall/internal/masked"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -94,7 +95,7 @@ func valuesOfKey(instances []*registration.Instance, key string) string {
 	}
 	texts := slices.Sorted(maps.Keys(values))[:min(len(values), maxShownValues)]
 	for i, value := range texts {
-		texts[i] = shown(value)
+		texts[i] = shown(masked.Value(key, value))
 	}
 	text := name + " " + strings.Join(texts, ", ")
 	if more := len(values) - len(texts); more > 0 {

@@ -24,7 +24,9 @@ func probeFor(own registration.Instance) registration.Instance {
 	probe.Service, probe.Status = fleet.ProbeService, registration.StatusDown
 	probe.Host, probe.Port = fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254)), 9
 	probe.ID = probe.DefaultID()
-	maps.DeleteFunc(probe.Metadata, func(key, _ string) bool { return strings.HasPrefix(key, "public_") || masked.NamesSecret(key) })
+	maps.DeleteFunc(probe.Metadata, func(key, value string) bool {
+		return strings.HasPrefix(key, "public_") || masked.Value(key, value) != value
+	})
 	return probe
 }
 

@@ -32,8 +32,8 @@ type entry struct {
 func newEntry(service string, instance *registration.Instance) *entry {
 	e := &entry{source: instance, service: service, metadata: make(map[string]string, len(instance.Metadata))}
 	words := []string{service, instance.ID, instance.Addr()}
-	for key, value := range masked.Metadata(instance.Metadata) {
-		e.metadata[key] = masked.URLs(value)
+	for key, value := range instance.Metadata {
+		e.metadata[key] = masked.Value(key, value)
 		words = append(words, key, e.metadata[key])
 	}
 	e.version, e.zone = e.metadata["version"], e.metadata["zone"]

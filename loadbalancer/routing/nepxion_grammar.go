@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -40,20 +39,21 @@ func forService(value, service string, ignoreCase bool) string {
 // antList is items separated by semicolons, each a literal or a Spring Ant pattern.
 type antList struct {
 	literals map[string]bool
-	globs    []string // for path.Match, whose * and ? are Ant's
+	globs    antGlobs
 	regexps  []*regexp.Regexp
 }
 
 func parseAntList(text string) (*antList, error) {
 	list, steps := &antList{literals: map[string]bool{}}, 0
+	var globs []string
 	for item := range strings.SplitSeq(text, ";") {
 		list.literals[item] = item != ""
 		switch {
 		case !strings.ContainsAny(item, "*?{"):
-		case len(item) > maxPatternBytes || len(list.globs)+len(list.regexps) == maxPatterns:
+		case len(item) > maxPatternBytes || len(globs)+len(list.regexps) == maxPatterns:
 			return nil, fmt.Errorf("a list may have %d patterns of %d bytes each", maxPatterns, maxPatternBytes)
 		case !strings.Contains(item, "{"):
-			list.globs = append(list.globs, strings.ReplaceAll(strings.ReplaceAll(item, `\`, `\\`), "[", `\[`))
+			globs = append(globs, item)
 		default:
 			compiled, cost, err := compileAnt(item, maxRegexpSteps-steps)
 			if err != nil {
@@ -62,12 +62,12 @@ func parseAntList(text string) (*antList, error) {
 			list.regexps, steps = append(list.regexps, compiled), steps+cost
 		}
 	}
+	list.globs = newAntGlobs(globs)
 	return list, nil
 }
 
 func (l *antList) matches(text string) bool {
-	return l.literals[text] ||
-		slices.ContainsFunc(l.globs, func(pattern string) bool { matched, _ := path.Match(pattern, text); return matched }) ||
+	return l.literals[text] || l.globs.matches(text) ||
 		slices.ContainsFunc(l.regexps, func(r *regexp.Regexp) bool { return r.MatchString(text) })
 }
 

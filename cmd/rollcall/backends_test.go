@@ -29,9 +29,7 @@ func TestOnServers(t *testing.T) {
 
 			wrongSecret := at(t, strings.Replace(server.URL(), secret, "not-the-secret", 1))
 			wrongSecret.run(exitFailed, "doctor").says("fail login", "fix: check").omits("not-the-secret")
-			if name != "nacos" || !testserver.UsesAlibabaNacos() { // Nacos 3 answers as it would to a fault of its own.
-				wrongSecret.run(exitDenied, "ls", "inventory", "--json").omits("not-the-secret", "[]")
-			}
+			wrongSecret.run(exitDenied, "ls", "inventory", "--json").omits("not-the-secret", "[]")
 
 			if name == "nacos" {
 				_, closed, _ := net.SplitHostPort(testserver.FreeAddr(t))

@@ -192,12 +192,12 @@ func (c *callCommand) printJSON(res *http.Response, attempts []attempt) error {
 	answer := struct {
 		Status   int         `json:"status"`
 		Header   http.Header `json:"header"`
-		Body     string      `json:"body"`
+		Body     *string     `json:"body,omitempty"`
 		Binary   []byte      `json:"body_base64,omitempty"`
 		Attempts []attempt   `json:"attempts"`
 	}{Status: res.StatusCode, Header: res.Header, Attempts: attempts}
 	if utf8.Valid(body) {
-		answer.Body = string(body)
+		answer.Body = new(string(body))
 	} else {
 		answer.Binary = body
 	}

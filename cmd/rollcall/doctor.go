@@ -26,6 +26,9 @@ Run it where the service runs, with the service's config and environment.`,
 		RunE: func(command *cobra.Command, services []string) error {
 			findings, faults := []doctor.Finding{}, 0
 			a.examine(command.Context(), services, readOnly, func(f doctor.Finding) {
+				if command.Context().Err() != nil {
+					return // A check that was cut short has found nothing.
+				}
 				if findings = append(findings, f); f.Level == doctor.Fail {
 					faults++
 				}
@@ -36,7 +39,9 @@ Run it where the service runs, with the service's config and environment.`,
 					}
 				}
 			})
-			if a.json {
+			if err := command.Context().Err(); err != nil {
+				return err
+			} else if a.json {
 				if err := term.JSON(a.out, findings); err != nil {
 					return err
 				}

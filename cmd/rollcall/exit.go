@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall/rollcall"
 	"github.com/rollcall/rollcall/cmd/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/cmd/rollcall/internal/term"
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/ui"
 	"github.com/rollcall/rollcall/internal/masked"
 	"github.com/rollcall/rollcall/loadbalancer"
 	"github.com/rollcall/rollcall/loadbalancer/routing"
@@ -61,7 +62,7 @@ func exitCode(err error) int {
 		{nil, exitOK},
 		{registry.ErrDenied, exitDenied},
 		{errors.ErrUnsupported, exitUnsupported},
-		{rollcall.ErrConfig, exitUsage}, {registration.ErrInvalid, exitUsage}, {routing.ErrInvalid, exitUsage},
+		{rollcall.ErrConfig, exitUsage}, {registration.ErrInvalid, exitUsage}, {routing.ErrInvalid, exitUsage}, {ui.ErrListen, exitUsage},
 		{fleet.ErrUnreachable, exitUnreachable}, {loadbalancer.ErrNoList, exitUnreachable},
 		{registry.ErrNotRegistered, exitNotFound}, {loadbalancer.ErrNoInstances, exitNotFound}, {routing.ErrNoMatch, exitNotFound},
 	} {

@@ -64,16 +64,16 @@ func ask[T any](ctx context.Context, r remote, timeout time.Duration, name strin
 	}
 	defer res.Body.Close()
 	body, err := readLimited(res.Body, maxAdminAnswerBytes)
-	where := req.URL.Host + req.URL.Path
+	where, own := req.URL.Host+req.URL.Path, res.Header.Get(admin.Header) != "" // The handler itself checks no login.
 	switch {
 	case err != nil:
 		return answer, failf(exitUnreachable, "%s: %w", where, err)
-	case res.StatusCode == http.StatusUnauthorized || res.StatusCode == http.StatusForbidden:
+	case !own && (res.StatusCode == http.StatusUnauthorized || res.StatusCode == http.StatusForbidden):
 		return answer, failf(exitDenied, "%s answered %s: %.300s\na login goes in --admin-header, or in the URL", where, res.Status, bytes.TrimSpace(body))
-	case res.Header.Get(admin.Header) == "":
+	case !own:
 		return answer, failf(exitUnreachable, "%s is not Rollcall's admin handler (it answered %s): give the path that the service mounts it under", where, res.Status)
 	case res.StatusCode != http.StatusOK:
-		code, known := map[int]int{http.StatusBadRequest: exitUsage, http.StatusNotFound: exitNotFound}[res.StatusCode]
+		code, known := map[int]int{http.StatusBadRequest: exitUsage, http.StatusForbidden: exitUsage, http.StatusNotFound: exitNotFound}[res.StatusCode]
 		if !known {
 			code = exitFailed
 		}

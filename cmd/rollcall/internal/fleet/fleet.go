@@ -26,9 +26,17 @@ const parallelLists = 16
 // ErrUnreachable marks a registry that gave no usable answer.
 var ErrUnreachable = errors.New("the registry cannot be reached")
 
-type unreachable struct{ error }
+// ErrLoginFailed marks the bare 500 with which Nacos 3 answers a wrong password. A service
+// goes on trying, as it may be a fault of the server. An operator should suspect the password.
+var ErrLoginFailed = fmt.Errorf("%w, or could not check them", registry.ErrDenied)
 
-func (u unreachable) Unwrap() []error { return []error{u.error, ErrUnreachable} }
+// marked keeps an error's text and adds a cause.
+type marked struct {
+	error
+	cause error
+}
+
+func (m marked) Unwrap() []error { return []error{m.error, m.cause} }
 
 // Failed marks a registry's error with [ErrUnreachable], unless it has a better cause.
 func Failed(err error) error {
@@ -37,7 +45,10 @@ func Failed(err error) error {
 			return err
 		}
 	}
-	return unreachable{err}
+	if text := err.Error(); strings.Contains(text, "cannot log in") && strings.Contains(text, "error 500") {
+		return marked{err, ErrLoginFailed}
+	}
+	return marked{err, ErrUnreachable}
 }
 
 // Fleet is the configured registries.

@@ -27,19 +27,15 @@ func listenOnLoopback(address string) (net.Listener, error) {
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, fmt.Errorf("cannot serve the page: %w", err)
+		return nil, err
 	}
 	if host == "" || strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
 	if !isLoopback(host) {
-		return nil, fmt.Errorf("cannot serve the page on %q: it has no login, so it listens only on loopback, such as 127.0.0.1; from another machine, forward the port with ssh -L or kubectl port-forward", address)
+		return nil, fmt.Errorf("it has no login, so it listens only on loopback, such as 127.0.0.1, and not on %q; from another machine, forward the port with ssh -L or kubectl port-forward", address)
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
-	if err != nil {
-		return nil, fmt.Errorf("cannot serve the page: %w", err)
-	}
-	return listener, nil
+	return net.Listen("tcp", net.JoinHostPort(host, port))
 }
 
 // isLoopback looks no name up, as another site can point its own at this machine.

@@ -8,6 +8,7 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -19,6 +20,9 @@ import (
 
 //go:embed page
 var files embed.FS
+
+// ErrListen marks an [Options.Listen] that cannot be used.
+var ErrListen = errors.New("cannot serve the page")
 
 // Options say where the page is served and what it is called.
 type Options struct {
@@ -38,7 +42,7 @@ func Serve(ctx context.Context, discovery registry.Discovery, options Options) e
 	}
 	listener, err := listenOnLoopback(options.Listen)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrListen, err)
 	}
 	f := newFleet(options.Title)
 	mux := http.NewServeMux()

@@ -9,7 +9,8 @@ import (
 
 // Driver is one backend's wire format and calls. These three methods make a
 // read-only backend that is polled. A driver does more by also implementing
-// [Watcher], [Writer], [Operator], [Validator], [Pinger], [Labeler] or [Describer].
+// [Watcher], [Writer], [Operator], [Validator], [Pinger], [Labeler], [Hider],
+// [ManyLister] or [Describer].
 //
 // A driver does not back off, cache or repair: [Registry] does. It does move to
 // another of its servers when one fails. Every method is safe for concurrent

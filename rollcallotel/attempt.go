@@ -23,13 +23,24 @@ import (
 type attempt struct {
 	context.Context
 	exchange
+	to      *loadbalancer.Endpoint
 	span    trace.Span
 	path    string
 	carrier carrier
 }
 
+type attemptInContext struct{}
+
+// Value finds the attempt also in a context that a wrapping hook has derived from it.
+func (a *attempt) Value(key any) any {
+	if key == (attemptInContext{}) {
+		return a
+	}
+	return a.Context.Value(key)
+}
+
 func (t *Telemetry) beginAttempt(ctx context.Context, out *loadbalancer.Outgoing) context.Context {
-	a := &attempt{path: out.Path, carrier: carrier{out: out}}
+	a := &attempt{to: out.Endpoint, path: out.Path, carrier: carrier{out: out}}
 	a.target, a.status = target{out.Protocol, t.services.label(out.Endpoint.Service(), true)}, noStatus
 	switch out.Protocol {
 	case protocolGRPC:
@@ -68,8 +79,8 @@ func (x exchange) spanName() string {
 }
 
 func (t *Telemetry) endAttempt(ctx context.Context, event loadbalancer.AttemptEvent) {
-	a, begun := ctx.(*attempt)
-	if !begun {
+	a, begun := ctx.Value(attemptInContext{}).(*attempt)
+	if !begun || a.to != event.Endpoint { // It may be that of an outer call.
 		return
 	}
 	a.verdict = verdictOf(ctx, a.protocol, event.Outcome, event.Status, event.Untimed)

@@ -1,11 +1,19 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/fleet"
 	"github.com/rollcall/rollcall/cmd/rollcall/internal/term"
 	"github.com/rollcall/rollcall/cmd/rollcall/internal/ui"
 )
+
+// pageSource gives the page the services that ls shows.
+type pageSource struct{ fleet.Fleet }
+
+func (p pageSource) Services(ctx context.Context) ([]string, error) { return p.Names(ctx) }
 
 func (a *app) ui() *cobra.Command {
 	options := ui.Options{Ready: func(url string) {
@@ -20,7 +28,7 @@ func (a *app) ui() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			return a.withRegistry(command.Context(), func(s *session) error {
 				options.Title = s.String()
-				return ui.Serve(command.Context(), s.Combined, options)
+				return ui.Serve(command.Context(), pageSource{s.Fleet}, options)
 			})
 		},
 	}

@@ -121,10 +121,7 @@ func (f Fleet) All(ctx context.Context, service string) ([]registration.Instance
 	if err != nil {
 		return nil, err
 	}
-	for _, member := range f.Members() {
-		instances = f.withHidden(ctx, member, service, instances)
-	}
-	return instances, nil
+	return f.withHidden(ctx, service, instances), nil
 }
 
 // AllIn is [Fleet.All] for one registry.
@@ -133,13 +130,22 @@ func (f Fleet) AllIn(ctx context.Context, member *registry.Registry, service str
 	return f.All(ctx, service)
 }
 
-func (f Fleet) withHidden(ctx context.Context, member *registry.Registry, service string, listed []registration.Instance) []registration.Instance {
-	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
-	defer cancel()
-	hidden, err := member.Hidden(ctx, service)
-	if err != nil {
-		f.Warn(fmt.Errorf("instances that are out of service may be missing: %w", err))
+// Hidden implements [registry.Hider] over all the registries. With an error, it warns and returns what it got.
+func (f Fleet) Hidden(ctx context.Context, service string) (all []registration.Instance, failures error) {
+	for _, member := range f.Members() {
+		asking, cancel := context.WithTimeout(ctx, f.Timeout)
+		hidden, err := member.Hidden(asking, service)
+		cancel()
+		all, failures = append(all, hidden...), errors.Join(failures, err)
 	}
+	if failures != nil && ctx.Err() == nil {
+		f.Warn(fmt.Errorf("instances that are out of service may be missing: %w", failures))
+	}
+	return all, failures
+}
+
+func (f Fleet) withHidden(ctx context.Context, service string, listed []registration.Instance) []registration.Instance {
+	hidden, _ := f.Hidden(ctx, service) // It has warned.
 	if len(hidden) == 0 {
 		return listed
 	}
@@ -147,7 +153,11 @@ func (f Fleet) withHidden(ctx context.Context, member *registry.Registry, servic
 	for _, instance := range listed {
 		shown[instance.Addr()] = true
 	}
-	listed = append(listed, slices.DeleteFunc(hidden, func(i registration.Instance) bool { return shown[i.Addr()] })...)
+	for _, instance := range hidden {
+		if !shown[instance.Addr()] {
+			listed, shown[instance.Addr()] = append(listed, instance), true
+		}
+	}
 	slices.SortStableFunc(listed, func(a, b registration.Instance) int { return strings.Compare(a.ID, b.ID) })
 	return listed
 }

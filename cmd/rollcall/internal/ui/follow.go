@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
 
@@ -21,6 +22,7 @@ const (
 type follower struct {
 	fleet     *fleet
 	discovery registry.Discovery
+	hidden    *hiddenReader
 	watches   map[string]*watch
 	running   sync.WaitGroup
 	listed    bool // services that turn up from now on are news
@@ -34,7 +36,7 @@ type watch struct {
 
 // follow keeps the fleet equal to the registry until ctx ends.
 func (f *fleet) follow(ctx context.Context, discovery registry.Discovery) {
-	w := &follower{fleet: f, discovery: discovery, watches: map[string]*watch{}}
+	w := &follower{fleet: f, discovery: discovery, hidden: newHiddenReader(discovery), watches: map[string]*watch{}}
 	defer w.running.Wait()
 	for {
 		names, err := discovery.Services(ctx)
@@ -79,10 +81,19 @@ func (w *follower) start(ctx context.Context, name string, isNews bool) *watch {
 			w.fleet.put(&service{name: name, problem: err.Error()}, nil)
 			return
 		}
-		for snapshot := range snapshots {
-			next, events := current.next(snapshot, isNews || current.listed)
+		var hidden []registration.Instance
+		var again <-chan time.Time
+		for snapshot, open := <-snapshots; open; {
+			if snapshot.Err == nil {
+				hidden, again = w.hidden.read(ctx, name, hidden)
+			}
+			next, events := current.next(snapshot, isNews || current.listed, hidden...)
 			w.fleet.put(next, events)
 			current = next
+			select {
+			case snapshot, open = <-snapshots:
+			case <-again:
+			}
 		}
 	})
 	return started

@@ -49,7 +49,7 @@ func (s *service) brokenCount() int {
 }
 
 // next returns the service as the snapshot has it, and what changed if that is news.
-func (s *service) next(snapshot registry.Snapshot, isNews bool) (*service, []event) {
+func (s *service) next(snapshot registry.Snapshot, isNews bool, hidden ...registration.Instance) (*service, []event) {
 	next := &service{
 		name: s.name, listed: snapshot.Listed(), staleSince: snapshot.StaleSince,
 		kept: snapshot.Kept, entries: make([]*entry, 0, snapshot.Len()),
@@ -59,7 +59,7 @@ func (s *service) next(snapshot registry.Snapshot, isNews bool) (*service, []eve
 	}
 	var events []event
 	before := s.entries
-	for _, instance := range snapshot.Shared() {
+	for _, instance := range withHidden(snapshot.Shared(), hidden) {
 		for len(before) > 0 && before[0].source != instance && before[0].source.ID < instance.ID {
 			events, before = append(events, event{kind: kindLeft, entry: before[0]}), before[1:]
 		}

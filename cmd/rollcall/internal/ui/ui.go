@@ -35,6 +35,7 @@ type Options struct {
 }
 
 // Serve shows the services of discovery until ctx ends, and then returns nil.
+// If discovery is a [registry.Hider], its hidden instances show too.
 func Serve(ctx context.Context, discovery registry.Discovery, options Options) error {
 	page, err := fs.Sub(files, "page")
 	if err != nil {

@@ -49,7 +49,7 @@ func (c *statusCommand) set(ctx context.Context, out bool) error {
 		if cluster := instance.Metadata[nacos.ClusterKey]; cluster != "" && c.hides() {
 			back += " --cluster " + shellWord(cluster)
 		}
-		c.notef("to bring it back: rollcall status %s", back)
+		c.notef("to bring it back, with the same --config or --registry: rollcall status %s", back)
 	}
 	return c.print(instance)
 }

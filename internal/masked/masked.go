@@ -6,17 +6,23 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Placeholder stands for a secret.
 const Placeholder = "(secret)"
 
 // Spring Boot Admin, for one, has services publish a login as the metadata user.password.
-var secretWords = [...]string{"password", "passwd", "secret", "token", "credential", "apikey", "api_key", "api-key", "privatekey", "private_key", "private-key"}
+var secretWords = [...]string{"password", "passwd", "pwd", "secret", "token", "credential", "authorization", "apikey", "accesskey", "privatekey"}
 
 // NamesSecret reports whether the text has a word such as password or token in it.
 func NamesSecret(text string) bool {
-	text = strings.ToLower(text)
+	text = strings.Map(func(r rune) rune {
+		if strings.ContainsRune("-_.", r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, text)
 	return slices.ContainsFunc(secretWords[:], func(word string) bool { return strings.Contains(text, word) })
 }
 
@@ -44,13 +50,15 @@ func Metadata(metadata map[string]string) map[string]string {
 
 var (
 	login  = regexp.MustCompile(`://[^\s"]*@`)
-	option = regexp.MustCompile(`(?i)([?&](?:\w*password|\w*token|\w*secret|key|seeds_from)=)[^&\s"]+`)
+	dsn    = regexp.MustCompile(`^[^\s:/]+:[^\s]*@(\w*\(|/)`) // MySQL's, which has no scheme
+	option = regexp.MustCompile(`(?i)((?:^|[?&; ])(?:\w*password|pwd|\w*token|\w*secret)=|[?&](?:key|seeds_from)=)[^&\s"]+`)
 )
 
-// URLs returns the text without the logins and secret options of any URLs in it.
+// URLs returns the text without the logins and secret options of any URLs and connection strings in it.
 func URLs(text string) string {
-	if !strings.ContainsAny(text, "@?&") { // Nearly all metadata, which is spared the patterns.
+	if !strings.ContainsAny(text, "@=") { // Nearly all metadata, which is spared the patterns.
 		return text
 	}
+	text = dsn.ReplaceAllString(text, Placeholder+"@${1}")
 	return option.ReplaceAllString(login.ReplaceAllString(text, "://"+Placeholder+"@"), "${1}"+Placeholder)
 }

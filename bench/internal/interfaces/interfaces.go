@@ -18,7 +18,7 @@ import (
 // Tables are the section's tables, by name, in order.
 var Tables = []testing.InternalTest{{Name: "backends", F: backends}, {Name: "grpc", F: grpcCalls}, {Name: "rules", F: rules}}
 
-// poll is the pause between tries of a call that is waited for.
+// poll is the pause between looks at a list.
 const poll = 100 * time.Microsecond
 
 func backends(t *testing.T) {
@@ -106,15 +106,23 @@ const settle = 200 * time.Millisecond
 
 // registerToCall times a new instance from Register to the first answer that a watching caller gets from it.
 func registerToCall(t *testing.T, url, addr string) func(int) time.Duration {
-	owner, do := fleet.Open(t, url), fleet.Do(fleet.Caller(t, url).Client().Do)
+	owner, caller := fleet.Open(t, url), fleet.Caller(t, url)
+	do := fleet.Do(caller.Client().Do)
 	return func(round int) time.Duration {
 		service := fmt.Sprint("fresh", round)
 		answers := func() bool { return do.Get(t.Context(), "http://"+service) == nil }
 		answers()
+		lists, err := caller.Discovery().Watch(t.Context(), service) // The client's own watch, shared.
+		measure.Must(t, err)
 		time.Sleep(settle)
 		began := time.Now()
 		measure.Must(t, owner.Register(t.Context(), fleet.At(service, addr)))
-		measure.Await(t, "the instance answers", poll, answers)
+		for list := range lists {
+			if list.Len() > 0 {
+				break
+			}
+		}
+		measure.Await(t, "the instance answers", 0, answers)
 		return time.Since(began)
 	}
 }

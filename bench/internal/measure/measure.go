@@ -114,5 +114,6 @@ func Await(t testing.TB, what string, pause time.Duration, done func() bool) {
 		if time.Since(began) > 2*time.Minute {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		runtime.Gosched() // A pause of 0 does not yield.
 	}
 }

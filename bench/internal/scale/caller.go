@@ -44,6 +44,7 @@ func PlayRoleIfAsked() {
 
 // call reports once it is at rest, and again when every service has one more instance.
 func call(t *testing.T, url string, services int) {
+	idle := bytesPerSecond(t, restLength/2) // go-zero reads files under /proc, in any program that links it.
 	heap, goroutines, began := measure.Heap(), runtime.NumGoroutine(), time.Now()
 	node := fleet.Caller(t, url)
 	binding := node.Balancer().Bind(fleet.Probed)
@@ -75,9 +76,7 @@ func call(t *testing.T, url string, services int) {
 	}
 	awaitSize(hosts)
 	time.Sleep(2 * time.Second) // for the last watches to be set up
-	traffic := bytesMoved(t)
-	time.Sleep(restLength)
-	f.BytesPerSecond = (bytesMoved(t) - traffic) / restLength.Seconds()
+	f.BytesPerSecond = bytesPerSecond(t, restLength) - idle
 	f.Heap, f.Goroutines, f.Connections = measure.Heap()-heap, runtime.NumGoroutine()-goroutines, max(f.Connections, sockets(t))
 
 	reports := json.NewEncoder(os.Stdout)
@@ -97,7 +96,13 @@ func sockets(t *testing.T) (count int) {
 	return count
 }
 
-// bytesMoved returns all that the process has read and written. The runtime and go-zero add a little, from files.
+// bytesPerSecond returns how much the process reads and writes while the time passes.
+func bytesPerSecond(t *testing.T, length time.Duration) float64 {
+	before := bytesMoved(t)
+	time.Sleep(length)
+	return (bytesMoved(t) - before) / length.Seconds()
+}
+
 func bytesMoved(t *testing.T) float64 {
 	text, err := os.ReadFile("/proc/self/io")
 	measure.Must(t, err)

@@ -40,7 +40,7 @@ func largeFleet(t *testing.T) {
 			t.Run(fmt.Sprint(backend, services), func(t *testing.T) {
 				f := measureCaller(t, backend, services)
 				measure.Row("`"+backend+"://`", measure.Count(services*hosts), measure.Time(f.FirstPicks), fmt.Sprintf("%.1f MB", f.Heap),
-					measure.Count(f.Goroutines), measure.Count(f.Connections), measure.Count(f.BytesPerSecond)+" B/s", measure.Time(f.AllSeen))
+					measure.Count(f.Goroutines), measure.Count(f.Connections), traffic(f.BytesPerSecond), measure.Time(f.AllSeen))
 				if tenth.Heap == 0 {
 					tenth = f
 					return
@@ -58,6 +58,13 @@ func largeFleet(t *testing.T) {
 	measure.Target("ten times the instances take at most ten times the heap, goroutines and connections", growth <= 10, "%.1f times at worst", growth)
 	measure.Target("on Consul, under half of its 200 connections for an address, and no list over 10 s stale",
 		consul.Connections < 100 && consul.AllSeen <= 10*time.Second, "%d and %s", consul.Connections, measure.Time(consul.AllSeen))
+}
+
+func traffic(bytesPerSecond float64) string {
+	if bytesPerSecond < 1000 {
+		return "under 1 kB/s"
+	}
+	return measure.Count(bytesPerSecond/1000) + " kB/s"
 }
 
 // measureCaller fills a registry, and has a process of its own call every service.

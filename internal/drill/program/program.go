@@ -63,6 +63,9 @@ func (p Program) Start(t testing.TB, registry, listen string) *testserver.Proces
 	})
 }
 
+// LocalRegistry returns the URL of a local registry that only this test uses.
+func LocalRegistry(t testing.TB) string { return "local://" + filepath.ToSlash(t.TempDir()) }
+
 // Call returns the body of the answer, whatever its status.
 func Call(ctx context.Context, client *http.Client, method, url string) (string, error) {
 	req, err := http.NewRequestWithContext(ctx, method, url, nil)
@@ -82,7 +85,7 @@ func Call(ctx context.Context, client *http.Client, method, url string) (string,
 // http://greeter/hello and is no longer listed after it is told to stop.
 func CheckGreeter(t *testing.T, dir, want string) {
 	t.Helper()
-	url := "local://" + filepath.ToSlash(t.TempDir())
+	url := LocalRegistry(t)
 	greet := func() (string, error) {
 		node, err := rollcall.New(t.Context(), rollcall.Config{Registry: registry.Config{URL: url}},
 			rollcall.Options{Backends: []registry.Backend{local.Backend}, Logger: slog.New(slog.DiscardHandler)})

@@ -81,9 +81,19 @@ func (p *peer) apply(snapshot registry.Snapshot) {
 			}
 		}
 	}
+	if recent := old.recent.Load(); recent != nil && p.called.Load() {
+		next.prepare(recent.key)
+	}
 	p.view.Store(next)
 	for _, e := range append(gone, old.endpoints[was:]...) {
 		e.retire()
+	}
+}
+
+// prepare builds a route's pool while calls still use the last view, so that none waits for it.
+func (v *view) prepare(key routeKey) {
+	if c := v.choicesFor(key); c.err == nil {
+		c.poolAt(v.peer.balancer.now())
 	}
 }
 

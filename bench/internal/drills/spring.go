@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -28,16 +30,24 @@ func spring(t *testing.T) {
 	if _, err := os.Stat(jar); err != nil {
 		t.Fatalf("%v: install Java 17 and Maven, and run `mvn -f ../interop/spring/pom.xml package`", err)
 	}
-	measure.Table(fmt.Sprintf("Spring Cloud: failed reads at %d calls/s", lowRate), append(append([]string{""}, faults...), "One slow: p99")...)
-	for _, name := range []string{"Nacos", "Consul"} {
-		t.Run(name, func(t *testing.T) {
-			outcomes := newSpringFleet(t, jar, drill.StartRegistry(t, strings.ToLower(name))).drill()
-			cells := []string{"On " + name}
-			for _, fault := range faults {
-				cells = append(cells, outcomes[fault].String())
-			}
-			measure.Row(append(cells, measure.Time(outcomes[slowdown].P99))...)
+	backends := []string{"Nacos", "Consul"}
+	outcomes := make([]map[string]outcome, len(backends))
+	var running sync.WaitGroup // Both at once, as they mostly wait.
+	for at, name := range backends {
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				outcomes[at] = newSpringFleet(t, jar, drill.StartRegistry(t, strings.ToLower(name))).drill()
+			})
 		})
+	}
+	running.Wait()
+	measure.Table(fmt.Sprintf("Spring Cloud: failed reads at %d calls/s", lowRate), slices.Concat([]string{""}, faults, []string{"One slow: p99"})...)
+	for at, name := range backends {
+		cells := []string{"On " + name}
+		for _, fault := range faults {
+			cells = append(cells, outcomes[at][fault].String())
+		}
+		measure.Row(append(cells, measure.Time(outcomes[at][slowdown].P99))...)
 	}
 }
 
@@ -164,6 +174,7 @@ func (f *springFleet) drill() map[string]outcome {
 			return o.Lost == 0 && answered == fleetSize
 		})
 		outcomes[name] = fault()
+		log.Printf("(Spring Cloud on %s, %s: %s)", f.registry.Server.Scheme, name, outcomes[name])
 	}
 	held := func(length time.Duration, begin, end func()) func() outcome {
 		return func() outcome {

@@ -157,6 +157,8 @@ func explainLogin(err error) error {
 		return errors.New("r-nacos has had too many logins for this user in the last minute, perhaps with a wrong password")
 	case r.code == http.StatusInternalServerError && (strings.Contains(text, "user not found") || strings.Contains(text, "password")):
 		return fmt.Errorf("%w: %w", registry.ErrDenied, err) // Nacos 3
+	case r.code == http.StatusInternalServerError && strings.Contains(text, "no message available"):
+		return fmt.Errorf("%w (Nacos 3 answers a wrong password so; if it is right, read the server's log): %w", registry.ErrDenied, err)
 	case r.code == http.StatusNotFound:
 		return fmt.Errorf("%w: check that path is the server's context path", err)
 	}

@@ -84,7 +84,7 @@ func (s *scripted) logIn(w http.ResponseWriter, r *http.Request) {
 		s.tokens[token] = time.Now().Add(lifetime)
 		fmt.Fprintf(w, `{"accessToken":%q,"tokenTtl":%.0f}`, token, lifetime.Seconds())
 	case s.version3:
-		http.Error(w, "caused: Code: 401, Message: User not found! Please check user exist or password is right!.;", http.StatusInternalServerError)
+		http.Error(w, `{"status":500,"error":"Internal Server Error","message":"No message available"}`, http.StatusInternalServerError)
 	default:
 		http.Error(w, "user not found with "+password, http.StatusForbidden)
 	}

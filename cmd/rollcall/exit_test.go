@@ -51,7 +51,7 @@ func TestABare500ToANacosLogin(t *testing.T) {
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.Addr})
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/login") {
-			w.WriteHeader(http.StatusInternalServerError)
+			http.Error(w, `{"message":"No message available"}`, http.StatusInternalServerError)
 		} else {
 			forward.ServeHTTP(w, r)
 		}

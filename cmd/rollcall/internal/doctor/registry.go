@@ -53,8 +53,6 @@ func (v Visit) checkRegistry(ctx context.Context, member *registry.Registry) boo
 	case err == nil:
 		v.OK("registry", member.String()+" answers, and accepts this client")
 		return true
-	case errors.Is(err, fleet.ErrLoginFailed):
-		v.Fail("login", err.Error(), "check username and password: Nacos 3 answers wrong ones with this error; if they are right, read the server's log")
 	case errors.Is(err, registry.ErrDenied) && hasServer:
 		v.Fail("login", err.Error(), server.login+"; in a URL, write @ / ? & % in a secret as %40 %2F %3F %26 %25")
 	case errors.Is(err, registry.ErrDenied):

@@ -26,10 +26,6 @@ const parallelLists = 16
 // ErrUnreachable marks a registry that gave no usable answer.
 var ErrUnreachable = errors.New("the registry cannot be reached")
 
-// ErrLoginFailed marks the bare 500 with which Nacos 3 answers a wrong password. A service
-// goes on trying, as it may be a fault of the server. An operator should suspect the password.
-var ErrLoginFailed = fmt.Errorf("%w, or could not check them", registry.ErrDenied)
-
 // marked keeps an error's text and adds a cause.
 type marked struct {
 	error
@@ -44,9 +40,6 @@ func Failed(err error) error {
 		if errors.Is(err, cause) {
 			return err
 		}
-	}
-	if text := err.Error(); strings.Contains(text, "cannot log in") && strings.Contains(text, "error 500") {
-		return marked{err, ErrLoginFailed}
 	}
 	return marked{err, ErrUnreachable}
 }

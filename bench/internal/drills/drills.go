@@ -185,7 +185,7 @@ func runCells(t *testing.T, rate int, atOnce int64, faults ...string) [][]outcom
 func failures(t *testing.T, rate int) {
 	atOnce := int64(6)
 	if rate > lowRate {
-		atOnce = 2
+		atOnce = 1 // Two would overload two cores.
 	}
 	outcomes := runCells(t, rate, atOnce, faults...)
 	measure.Table(fmt.Sprintf("Failed reads at %s calls/s", measure.Count(rate)), append([]string{""}, faults...)...)

@@ -91,6 +91,7 @@ func (f *springFleet) launch(jar, service, name string) *jvm {
 			"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Duser.home=.", "-Djava.io.tmpdir=.",
 			"-Djdk.net.hosts.file=hosts", "-Djava.net.preferIPv4Stack=true",
 			fmt.Sprint("-Dsun.net.client.defaultReadTimeout=", deadline.Milliseconds()), // RestTemplate has no deadline.
+			fmt.Sprint("-Dsun.net.client.defaultConnectTimeout=", deadline.Milliseconds()),
 			"-jar", jar, fmt.Sprint("--server.port=", port), "--spring.profiles.active=" + server.Scheme,
 			"--spring.application.name=" + service, "--peer.name=" + name,
 			"--spring.cloud.consul.port=" + registryPort, "--spring.cloud.nacos.discovery.server-addr=" + server.Addr,

@@ -207,7 +207,7 @@ func (n *Node) closeRegistries(ctx context.Context) {
 	if n.registries == nil {
 		return
 	}
-	ctx, cancel := deadline.Within(deadline.ForCleanup(ctx), time.Second)
+	ctx, cancel := deadline.ForCleanup(ctx, time.Second)
 	defer cancel()
 	if err := n.registries.Close(ctx); err != nil {
 		n.log.Warn("could not close the registry cleanly", "error", err)

@@ -24,7 +24,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type backend struct {
 	registry.Driver
 	registry.Writer
-	fault atomic.Pointer[error]
+	fault       atomic.Pointer[error]
+	removalTime time.Duration
 }
 
 const propagation = 2 * time.Second
@@ -38,6 +39,11 @@ func (b *backend) Put(ctx context.Context, instance registration.Instance) error
 		return *fault
 	}
 	return b.Writer.Put(ctx, instance)
+}
+
+func (b *backend) Remove(ctx context.Context, instance registration.Instance) error {
+	time.Sleep(b.removalTime)
+	return b.Writer.Remove(ctx, instance)
 }
 
 type listeningAt string

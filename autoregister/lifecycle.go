@@ -137,6 +137,10 @@ func (a *AutoServiceRegistration) reconcile(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	return a.reconcileInTurn(ctx)
+}
+
+func (a *AutoServiceRegistration) reconcileInTurn(ctx context.Context) error {
 	a.mu.Lock()
 	instance, ready, registered := a.current.Instance, a.ready, a.registered
 	a.mu.Unlock()
@@ -166,10 +170,11 @@ func (a *AutoServiceRegistration) register(ctx context.Context, instance registr
 	return err
 }
 
-// deregister cannot fail: a record that is no longer renewed expires.
+// deregister cannot fail: a record that is no longer renewed expires. It outlasts
+// ctx, which Stop or a change ends, as the drain counts from the record's removal.
 func (a *AutoServiceRegistration) deregister(ctx context.Context, instance registration.Instance) {
 	a.emit(BeforeDeregister, instance, nil)
-	ctx, cancel := deadline.Within(ctx, deregisterTimeout)
+	ctx, cancel := deadline.ForCleanup(ctx, deregisterTimeout)
 	defer cancel()
 	err := a.registry.Deregister(ctx, instance)
 	a.locked(func() { a.registered, a.left = false, time.Now() })
@@ -202,9 +207,9 @@ func (a *AutoServiceRegistration) Stop(ctx context.Context) error {
 		a.traffic.mark.Store(&mark)
 	}
 	a.background.Wait()
-	if err := a.reconcile(deadline.ForCleanup(ctx)); err != nil {
-		return err
-	}
+	a.turn <- struct{}{} // Whoever holds it has just been cancelled.
+	err := a.reconcileInTurn(ctx)
+	<-a.turn
 
 	a.mu.Lock()
 	left := a.left
@@ -212,5 +217,5 @@ func (a *AutoServiceRegistration) Stop(ctx context.Context) error {
 	if !left.IsZero() {
 		a.drain(ctx, left, end)
 	}
-	return nil
+	return err
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/rollcall/rollcall/autoregister"
+	"github.com/rollcall/rollcall/health"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -103,6 +105,34 @@ func TestStopWithAnEndedContextStillLeaves(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestStopWaitsForARemovalThatHasBegun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := simple(t, autoregister.Config{Readiness: autoregister.Readiness{Threshold: 1}})
+		f.backend.removalTime = time.Second
+		var failing atomic.Bool
+		f.ReadyWhen(health.Func(func(context.Context) error {
+			if failing.Load() {
+				return errDown
+			}
+			return nil
+		}))
+		leaving := make(chan struct{})
+		f.OnEvent(func(event autoregister.Event) {
+			if event.Kind == autoregister.BeforeDeregister {
+				close(leaving)
+			}
+		})
+		must(t, f.Start(t.Context()))
+		failing.Store(true)
+		<-leaving
+		began := time.Now()
+		must(t, f.Stop(t.Context()))
+		if took := time.Since(began); took < f.backend.removalTime+propagation || f.logged("could not deregister") {
+			t.Errorf("it stopped after %s, before the drain that follows the removal", took)
+		}
+	})
 }
 
 func TestTwoMainServersAreAnError(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package deadline bounds one step of a start or a stop.
+// Package deadline bounds waits, and the steps of a start or a stop.
 package deadline
 
 import (
@@ -13,17 +13,30 @@ const Registry = 5 * time.Second
 // that ctx has left. The step's own error then reaches the user, and there is time
 // to clean up: fx skips every other hook once its deadline has passed.
 func Within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	if end, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(end)/3*2)
-	}
-	return context.WithTimeout(ctx, limit)
+	return context.WithTimeout(ctx, share(ctx, limit))
 }
 
-// ForCleanup returns ctx or, if that has ended already as a signal's has, one that
-// has not. The step must have a limit of its own.
-func ForCleanup(ctx context.Context) context.Context {
-	if ctx.Err() != nil {
-		return context.WithoutCancel(ctx)
+// ForCleanup is [Within] for a step that undoes something, and that a cancellation
+// must not cut short. If ctx has ended already, as a signal's has, the step gets all of limit.
+func ForCleanup(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if ctx.Err() == nil {
+		limit = share(ctx, limit)
 	}
-	return ctx
+	return context.WithTimeout(context.WithoutCancel(ctx), limit)
+}
+
+func share(ctx context.Context, limit time.Duration) time.Duration {
+	if end, ok := ctx.Deadline(); ok {
+		return min(limit, time.Until(end)/3*2)
+	}
+	return limit
+}
+
+// Sleep waits for d, and reports whether ctx is still live. It returns early if ctx ends.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

@@ -1,40 +1,65 @@
 package nacos_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"testing"
+	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/internal/testserver"
 	"github.com/rollcall/rollcall/registration"
 )
 
+// startRNacosCluster starts over if a node is left out: it asks to join only once, and now and then in vain.
 func startRNacosCluster(t *testing.T) (nodes []target) {
-	for id := 1; id <= 3; id++ {
-		env := []string{fmt.Sprintf("RNACOS_RAFT_NODE_ID=%d", id)}
-		if id > 1 {
-			env = append(env, fmt.Sprintf("RNACOS_RAFT_JOIN_ADDR=127.0.0.1:%d", nodes[0].grpcPort))
+	eventually(t, func() (err error) {
+		for _, node := range nodes {
+			node.Stop()
 		}
-		server := testserver.RNacos(t, testserver.Options{Env: env})
-		nodes = append(nodes, target{Server: server, grpcPort: int(netip.MustParseAddrPort(server.Addr).Port()) + 1000})
-		awaitMembers(t, nodes) // Of two nodes that join at once, one is forgotten.
-	}
+		// One at a time: of two nodes that join at once, one is forgotten.
+		for nodes = nil; len(nodes) < 3 && err == nil; err = awaitMembers(t, nodes) {
+			nodes = append(nodes, startRNacosNode(t, nodes))
+		}
+		return err
+	})
 	return nodes
 }
 
-func awaitMembers(t *testing.T, nodes []target) {
+func startRNacosNode(t *testing.T, earlier []target) target {
+	env := []string{fmt.Sprintf("RNACOS_RAFT_NODE_ID=%d", len(earlier)+1)}
+	if len(earlier) > 0 {
+		env = append(env, fmt.Sprintf("RNACOS_RAFT_JOIN_ADDR=127.0.0.1:%d", earlier[0].grpcPort))
+	}
+	server := testserver.RNacos(t, testserver.Options{Env: env})
+	return target{Server: server, grpcPort: int(netip.MustParseAddrPort(server.Addr).Port()) + 1000}
+}
+
+// awaitMembers waits until each node knows of all.
+func awaitMembers(t *testing.T, nodes []target) error {
+	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
+	defer cancel()
 	for _, node := range nodes {
-		eventually(t, func() error {
+		for {
 			var metrics struct {
 				Config struct{ Members []int } `json:"membership_config"`
 			}
-			answer, err := node.Request(t.Context(), http.MethodGet, "/nacos/v1/raft/metrics", "")
-			return errors.Join(err, json.Unmarshal([]byte(answer), &metrics), unless(len(metrics.Config.Members) == len(nodes), "%s has not joined: %s", node.Addr, answer))
-		})
+			answer, err := node.Request(ctx, http.MethodGet, "/nacos/v1/raft/metrics", "")
+			if err == nil && json.Unmarshal([]byte(answer), &metrics) == nil && len(metrics.Config.Members) == len(nodes) {
+				break
+			}
+			if !deadline.Sleep(ctx, 10*time.Millisecond) {
+				err = errors.Join(fmt.Errorf("%s does not know of %d members: %s", node.Addr, len(nodes), answer), err)
+				t.Log(err)
+				return err
+			}
+		}
 	}
+	return nil
 }
 
 // Each node keeps metadata of its own for an address, and one of them makes the edits.

@@ -161,13 +161,3 @@ func (b *Balancer) spawn(work func()) bool {
 func (b *Balancer) now() time.Duration { return time.Since(b.born) }
 
 func (b *Balancer) policyOf(service string) *policy { return cmp.Or(b.policies[service], b.defaults) }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

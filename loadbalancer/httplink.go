@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/loadbalancer/internal/wire"
 )
 
@@ -158,7 +159,7 @@ func (l *httpLink) probe(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	answeredAside := make(chan bool)
 	go func() {
-		answered := sleep(ctx, suspectAfter/2) && l.ask(ctx, l.aside) == nil
+		answered := deadline.Sleep(ctx, suspectAfter/2) && l.ask(ctx, l.aside) == nil
 		if answered {
 			stop()
 		}

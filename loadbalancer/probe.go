@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/rollcall/rollcall/internal/deadline"
 )
 
 const (
@@ -58,7 +60,7 @@ func (e *Endpoint) runProbe(running *probe) {
 func (e *Endpoint) revive() {
 	delays := backoff.NewExponentialBackOff()
 	delays.InitialInterval, delays.MaxInterval = firstReviveDelay, maxReviveDelay
-	for sleep(e.peer.life, delays.NextBackOff()) && e.needsReviving() {
+	for deadline.Sleep(e.peer.life, delays.NextBackOff()) && e.needsReviving() {
 		<-e.probe().done
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/deadline"
 )
 
 // siblingPoll is how often a stuck read looks for a sibling while there is none.
@@ -104,7 +106,7 @@ func (r *race) against(wait context.Context, frozen *Endpoint, cancelStuck conte
 				break
 			}
 		}
-		sleep(wait, siblingPoll)
+		deadline.Sleep(wait, siblingPoll)
 	}
 	if r.best.isFinal() && !r.decided.Swap(true) {
 		cancelStuck()

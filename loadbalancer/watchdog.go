@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/deadline"
 )
 
 const (
@@ -67,7 +69,7 @@ func (w *watchdog) watch(e *Endpoint) {
 
 func (w *watchdog) run() {
 	var vigils []*vigil
-	for sleep(w.balancer.life, watchdogTick) {
+	for deadline.Sleep(w.balancer.life, watchdogTick) {
 		w.clock.Store(int64(w.balancer.now()))
 		w.mu.Lock()
 		for _, e := range w.added {

@@ -16,6 +16,7 @@ import (
 
 	atomicfile "github.com/natefinch/atomic"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -106,7 +107,7 @@ func (w *watch) keepCached(ctx context.Context) {
 		if current.listed && current.StaleSince.IsZero() {
 			w.registry.cache.save(w.service, current)
 		}
-		sleep(ctx, cacheWriteGap)
+		deadline.Sleep(ctx, cacheWriteGap)
 	}
 }
 

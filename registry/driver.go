@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -114,7 +115,7 @@ type Traits struct {
 // returns the cause. It is the body of a typical [Writer.Hold]. Each call has a
 // deadline, and the interval is jittered so that processes do not beat in step.
 func Every(ctx context.Context, interval time.Duration, beat func(context.Context) error) error {
-	for sleep(ctx, jittered(interval)) {
+	for deadline.Sleep(ctx, jittered(interval)) {
 		if err := withCallTimeout(ctx, beat); err != nil {
 			return err
 		}

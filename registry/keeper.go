@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -131,7 +132,7 @@ func (k *keeper) run() {
 				retry.Reset()
 			}
 			k.report(revision, cmp.Or(err, errNotWritten))
-			sleep(round, retry.NextBackOff())
+			deadline.Sleep(round, retry.NextBackOff())
 		}
 		endRound()
 	}

@@ -76,16 +76,6 @@ func withCallTimeout(ctx context.Context, call func(context.Context) error) erro
 // jittered returns between 80% and 100% of d.
 func jittered(d time.Duration) time.Duration { return d - rand.N(max(d/5, 1)) }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // outageLog writes one line when watches start to fail and one when all work
 // again, however many services are watched and however often they retry.
 type outageLog struct {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -47,7 +48,7 @@ func (w *watch) run(ctx context.Context) {
 		if time.Since(began) > settled {
 			retry.Reset()
 		}
-		if !sleep(ctx, retry.NextBackOff()) {
+		if !deadline.Sleep(ctx, retry.NextBackOff()) {
 			break
 		}
 	}

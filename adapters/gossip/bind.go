@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/ipv4"
 
 	"github.com/rollcall/rollcall/adapters/gossip/internal/transport"
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -33,14 +34,6 @@ func (p place) close() {
 	for _, group := range p.groups {
 		group.Close()
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // bind takes a port, and works out the address to advertise.
@@ -66,7 +59,7 @@ func bind(ctx context.Context, p plan, log *slog.Logger) (place, error) {
 	if !public.IsValid() {
 		public = bound.Addr()
 	}
-	at := place{addr: netip.AddrPortFrom(public, bound.Port()), sockets: sockets, sleep: sleep}
+	at := place{addr: netip.AddrPortFrom(public, bound.Port()), sockets: sockets, sleep: deadline.Sleep}
 	if p.advertise.ports != nil {
 		at.addr = netip.AddrPortFrom(public, p.advertise.ports[0])
 	}

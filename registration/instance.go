@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 )
@@ -91,5 +92,11 @@ func (i Instance) Clone() Instance {
 func (i Instance) Equal(other Instance) bool {
 	return i.ID == other.ID && i.Service == other.Service && i.Host == other.Host &&
 		i.Port == other.Port && i.Secure == other.Secure && i.Weight == other.Weight &&
-		i.Status == other.Status && maps.Equal(i.Metadata, other.Metadata) && maps.Equal(i.Ports, other.Ports)
+		i.Status == other.Status && equalMaps(i.Metadata, other.Metadata) && equalMaps(i.Ports, other.Ports)
+}
+
+// equalMaps is [maps.Equal], but quick for empty maps and for a map that is shared,
+// as it is between one list of a large service and the next.
+func equalMaps[V comparable](a, b map[string]V) bool {
+	return len(a) == len(b) && (len(a) == 0 || reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || maps.Equal(a, b))
 }

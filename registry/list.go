@@ -40,7 +40,8 @@ func keptAll(instances []*registration.Instance) map[string]*registration.Instan
 }
 
 func (l *list) replace(instances []registration.Instance) {
-	l.live.instances = l.live.adopt(instances)
+	same, rest := l.live.compare(instances)
+	l.live.instances = Snapshot{instances: same}.edit(l.live.adopt(rest), nil)
 	l.release(l.live.instances)
 }
 

@@ -13,7 +13,10 @@ import (
 type instanceKey struct{ service, id string }
 
 func keyOf(instance registration.Instance) instanceKey {
-	return instanceKey{instance.Service, cmp.Or(instance.ID, instance.DefaultID())}
+	if instance.ID == "" {
+		instance.ID = instance.DefaultID()
+	}
+	return instanceKey{instance.Service, instance.ID}
 }
 
 // Validate checks, without a call, that this backend can store the instance.

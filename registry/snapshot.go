@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -73,42 +72,61 @@ func (s Snapshot) find(id string) (int, bool) {
 // called, and reuses the pointers of s for those that did not change.
 func (s Snapshot) adopt(instances []registration.Instance) []*registration.Instance {
 	adopted := make([]*registration.Instance, 0, len(instances))
-	next, inOrder := 0, true // Most drivers list in order of ID, which spares the search and the sort.
-	for i := range instances {
-		instance := &instances[i]
-		at, found := next, next < len(s.instances) && s.instances[next].ID == instance.ID
-		if !found {
-			at, found = s.find(instance.ID)
+	for _, given := range instances {
+		given.ID = keyOf(given).id
+		if at, found := s.find(given.ID); found && s.instances[at].Equal(given) {
+			adopted = append(adopted, s.instances[at])
+		} else if given.ValidateAddress() == nil {
+			adopted = append(adopted, new(given))
 		}
-		if found && isUnchanged(s.instances[at], instance) {
-			instance = s.instances[at]
-		} else if instance.ValidateAddress() == nil {
-			own := *instance
-			own.ID = keyOf(own).id
-			instance = &own
-		} else {
-			continue
-		}
-		inOrder = inOrder && (len(adopted) == 0 || adopted[len(adopted)-1].ID < instance.ID)
-		adopted = append(adopted, instance)
-		if next = at; found {
-			next++
-		}
-	}
-	if inOrder {
-		return adopted
 	}
 	slices.SortStableFunc(adopted, byID)
 	return slices.CompactFunc(adopted, func(a, b *registration.Instance) bool { return a.ID == b.ID })
 }
 
-// isUnchanged is Equal, but quick for a driver that hands over the same metadata map again.
-func isUnchanged(known, given *registration.Instance) bool {
-	a, b := *known, *given
-	if reflect.ValueOf(a.Metadata).UnsafePointer() == reflect.ValueOf(b.Metadata).UnsafePointer() {
-		a.Metadata, b.Metadata = nil, nil
+// compare splits a driver's whole list into the instances of s that it still has
+// as they were, in order of ID, and the rest, which are usually few.
+func (s Snapshot) compare(instances []registration.Instance) (same []*registration.Instance, rest []registration.Instance) {
+	same = make([]*registration.Instance, len(s.instances))
+	find, next := s.finder(), 0
+	for i := range instances {
+		given := &instances[i]
+		at, found := next, next < len(same) && s.instances[next].ID == given.ID // Lists often come in order.
+		if !found {
+			at, found = find(given)
+		}
+		switch {
+		case found && same[at] != nil: // Of two with one ID, the first counts.
+		case found && s.instances[at].Equal(*given):
+			same[at] = s.instances[at]
+		default:
+			rest = append(rest, *given)
+		}
+		if found {
+			next = at + 1
+		}
 	}
-	return a.Equal(b)
+	return slices.DeleteFunc(same, func(i *registration.Instance) bool { return i == nil }), rest
+}
+
+// finder is find by way of an index, once there have been enough searches to pay for one.
+func (s Snapshot) finder() func(*registration.Instance) (int, bool) {
+	var places map[string]int
+	searches := 0
+	return func(instance *registration.Instance) (int, bool) {
+		id := keyOf(*instance).id
+		if searches++; searches <= len(s.instances)/16 {
+			return s.find(id)
+		}
+		if places == nil {
+			places = make(map[string]int, len(s.instances))
+			for at, known := range s.instances {
+				places[known.ID] = at
+			}
+		}
+		at, found := places[id]
+		return at, found
+	}
 }
 
 func byID(a, b *registration.Instance) int { return strings.Compare(a.ID, b.ID) }

@@ -11,13 +11,18 @@ import (
 )
 
 func TestAListFollowsAnyEditsAndKeepsUnchangedPointers(t *testing.T) {
-	id := rapid.SampledFrom([]string{"a", "b", "c", "d", "e"})
+	// Short lists repeat IDs often, and long ones are searched before they are indexed.
+	checkEdits(t, rapid.SampledFrom([]string{"a", "b", "c", "d", "e", ""}), 0, 6)
+	checkEdits(t, rapid.StringMatching("[a-f]{2}"), 30, 40)
+}
+
+func checkEdits(t *testing.T, id *rapid.Generator[string], shortest, longest int) {
 	shared := []map[string]string{nil, {"v": "1"}, {"v": "1"}, {"v": "2"}}
 	instances := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) registration.Instance {
 		return registration.Instance{
-			ID: id.Draw(t, "id"), Host: "127.0.0.1", Port: rapid.IntRange(1, 2).Draw(t, "port"), Metadata: rapid.SampledFrom(shared).Draw(t, "metadata"),
+			ID: id.Draw(t, "id"), Service: "c", Host: "127.0.0.1", Port: rapid.IntRange(1, 2).Draw(t, "port"), Metadata: rapid.SampledFrom(shared).Draw(t, "metadata"),
 		}
-	}), 0, 6)
+	}), shortest, longest)
 	rapid.Check(t, func(t *rapid.T) {
 		var l list
 		want := map[string]registration.Instance{}
@@ -32,6 +37,7 @@ func TestAListFollowsAnyEditsAndKeepsUnchangedPointers(t *testing.T) {
 				maps.DeleteFunc(want, func(id string, _ registration.Instance) bool { return slices.Contains(removed, id) })
 			}
 			for _, instance := range slices.Backward(put) { // The first of a repeated ID counts.
+				instance.ID = keyOf(instance).id
 				want[instance.ID] = instance
 			}
 			if !slices.EqualFunc(l.live.instances, slices.Sorted(maps.Keys(want)), func(i *registration.Instance, id string) bool { return i.Equal(want[id]) }) {

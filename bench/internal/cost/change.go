@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -53,15 +54,19 @@ func change(t *testing.T) {
 			sink.Change(nil, []string{all[changed].ID})
 		}
 	}
-	lists := map[bool][]registration.Instance{true: byID(all), false: byID(rest)}
-	wholeList := func(sink registry.Sink, listed bool) { sink.Replace(lists[listed]) }
+	wholeList := func(arrange func([]registration.Instance) []registration.Instance) measure.Loop {
+		lists := map[bool][]registration.Instance{true: arrange(all), false: arrange(rest)}
+		return rollcallChange(t, all, func(sink registry.Sink, listed bool) { sink.Replace(lists[listed]) })
+	}
 
+	const ownRows = 4
 	names := []string{
-		"Rollcall, told of the change", "Rollcall, given the whole list",
+		"Rollcall, told of the change", "Rollcall, given the whole list in order of ID",
+		"Rollcall, given it in no order", "Rollcall, given it in no order and with new copies of the metadata",
 		"Kratos random", "Kratos weighted round robin", "Kratos p2c", "go-kit", "go-zero p2c (its picker alone)",
 	}
 	costs := measure.Compare(4*sample,
-		rollcallChange(t, all, event), rollcallChange(t, all, wholeList),
+		rollcallChange(t, all, event), wholeList(byID), wholeList(shuffled), wholeList(decodedAnew),
 		kratos(random.New()), kratos(wrr.New()), kratos(p2c.New()),
 		toggle(slices.Sorted(slices.Values(addresses(rest))), slices.Sorted(slices.Values(addresses(all))), func(addrs []string) {
 			kit.apply(addrs)
@@ -73,12 +78,27 @@ func change(t *testing.T) {
 	best := math.Inf(1)
 	for row, cost := range costs {
 		measure.Row(names[row], measure.Time(cost.Nanos), measure.Count(cost.Allocs))
-		if row >= 2 {
+		if row >= ownRows {
 			best = min(best, cost.Nanos)
 		}
 	}
-	measure.Target("twice as fast as the best peer", best >= 2*costs[0].Nanos && best >= 2*costs[1].Nanos,
-		"%.1f times when told of the change, and %.1f times when given the whole list", best/costs[0].Nanos, best/costs[1].Nanos)
+	lead := func(row int) float64 { return best / costs[row].Nanos }
+	measure.Target("twice as fast as the best peer", min(lead(0), lead(1), lead(2), lead(3)) >= 2,
+		"%.1f, %.1f, %.1f and %.1f times in Rollcall's rows", lead(0), lead(1), lead(2), lead(3))
+}
+
+func shuffled(instances []registration.Instance) []registration.Instance {
+	instances = slices.Clone(instances)
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(instances), func(i, j int) { instances[i], instances[j] = instances[j], instances[i] })
+	return instances
+}
+
+func decodedAnew(instances []registration.Instance) []registration.Instance {
+	instances = shuffled(instances)
+	for i := range instances {
+		instances[i] = instances[i].Clone()
+	}
+	return instances
 }
 
 func byID(instances []registration.Instance) []registration.Instance {

@@ -38,6 +38,7 @@ type keeper struct {
 	interrupt context.CancelFunc // ends the current hold or backoff
 	tried     int                // the revision that failure is about
 	failure   error              // nil while the record is in place
+	warned    error              // the failure that the log last told of
 	progress  chan struct{}      // closed and replaced after each try
 }
 
@@ -161,9 +162,12 @@ func (k *keeper) report(revision int, failure error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
-	case failure != nil && (k.failure == nil || isFinal(failure) != isFinal(k.failure)):
+	case k.tried == 0 && isFinal(failure): // Register returns it, to a caller that may try again and again.
+	case failure != nil && (k.warned == nil || isFinal(failure) != isFinal(k.warned)):
+		k.warned = failure
 		k.log.Warn("not registered at the moment", "error", failure)
-	case failure == nil && k.failure != nil:
+	case failure == nil && k.warned != nil:
+		k.warned = nil
 		k.log.Info("registered again")
 	}
 	k.tried, k.failure = revision, failure

@@ -43,6 +43,7 @@ type AutoServiceRegistration struct {
 	end        context.CancelFunc
 	background sync.WaitGroup
 	turn       chan struct{} // held while talking to the registry
+	refused    bool          // the registry has refused to register it; guarded by turn
 	editing    sync.Mutex    // held during Update's change
 
 	mu          sync.Mutex

@@ -6,7 +6,8 @@ import "github.com/rollcall/rollcall/registration"
 type EventKind string
 
 // The steps, in order. They repeat when the instance stops being ready and recovers,
-// but not when a lost record is repaired.
+// but not when a lost record is repaired. After a refusal, further tries are silent
+// until one succeeds, which is a second AfterRegister.
 const (
 	BeforeRegister   EventKind = "BeforeRegister"
 	AfterRegister    EventKind = "AfterRegister"

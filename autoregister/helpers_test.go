@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall/rollcall/adapters/memory"
 	"github.com/rollcall/rollcall/autoregister"
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -25,6 +26,7 @@ type backend struct {
 	registry.Driver
 	registry.Writer
 	fault       atomic.Pointer[error]
+	answerTime  time.Duration // from a write to its answer
 	removalTime time.Duration
 }
 
@@ -38,7 +40,11 @@ func (b *backend) Put(ctx context.Context, instance registration.Instance) error
 	if fault := b.fault.Load(); fault != nil {
 		return *fault
 	}
-	return b.Writer.Put(ctx, instance)
+	err := b.Writer.Put(ctx, instance)
+	if !deadline.Sleep(ctx, b.answerTime) {
+		return ctx.Err()
+	}
+	return err
 }
 
 func (b *backend) Remove(ctx context.Context, instance registration.Instance) error {
@@ -101,10 +107,18 @@ func (f *fixture) Write(line []byte) (int, error) {
 	return f.log.Write(line)
 }
 
-func (f *fixture) logged(text string) bool {
+func (f *fixture) logged(text string) bool { return f.timesLogged(text) > 0 }
+
+func (f *fixture) timesLogged(text string) int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return strings.Contains(f.log.String(), text)
+	return strings.Count(f.log.String(), text)
+}
+
+func (f *fixture) announced() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return strings.Join(f.events, " ")
 }
 
 func (f *fixture) instances() []registration.Instance {

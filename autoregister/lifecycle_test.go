@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -37,7 +36,7 @@ func TestEventsSurroundTheRecord(t *testing.T) {
 		must(t, f.Start(t.Context()))
 		must(t, f.Stop(t.Context()))
 		must(t, f.Stop(t.Context()))
-		if got, want := strings.Join(f.events, " "), "BeforeRegister[] AfterRegister[UP] BeforeDeregister[UP] AfterDeregister[]"; got != want {
+		if got, want := f.announced(), "BeforeRegister[] AfterRegister[UP] BeforeDeregister[UP] AfterDeregister[]"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		if !f.logged("the server listens on this address only") || f.Ready() {
@@ -126,6 +125,23 @@ func TestTolerantStartRegistersUnaided(t *testing.T) {
 			f.after(6*time.Second, "UP")
 		})
 	}
+}
+
+func TestRefusalIsToldOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := simple(t, autoregister.Config{FailFast: new(false)})
+		f.backend.fault.Store(&registry.ErrDenied)
+		must(t, f.Start(t.Context()))
+		f.after(time.Minute+time.Second, "")
+		f.backend.fault.Store(nil)
+		f.after(6*time.Second, "UP")
+		if got, want := f.announced(), "BeforeRegister[] AfterRegister[] AfterRegister[UP]"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		if times := f.timesLogged(registry.ErrDenied.Error()); times != 1 {
+			t.Errorf("the refusal was logged %d times", times)
+		}
+	})
 }
 
 func TestRegisterOffStillFollowsReadiness(t *testing.T) {

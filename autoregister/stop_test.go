@@ -135,6 +135,28 @@ func TestStopWaitsForARemovalThatHasBegun(t *testing.T) {
 	})
 }
 
+func TestInterruptedRegisterIsUndoneAndDrained(t *testing.T) {
+	for _, c := range []struct{ failFast, bySignal bool }{{true, true}, {true, false}, {false, false}} {
+		synctest.Test(t, func(t *testing.T) {
+			f := simple(t, autoregister.Config{FailFast: &c.failFast})
+			f.backend.answerTime, f.backend.removalTime = time.Minute, time.Second
+			ctx, signal := context.WithCancel(t.Context())
+			defer signal()
+			go func() { _ = f.Start(ctx) }()
+			f.after(time.Second, "UP")
+			began := time.Now()
+			if c.bySignal {
+				signal()
+				synctest.Wait()
+			}
+			must(t, f.Stop(t.Context()))
+			if took := time.Since(began); took < f.backend.removalTime+propagation || f.listed() != "" {
+				t.Errorf("%+v: it stopped after %s, listed as %q", c, took, f.listed())
+			}
+		})
+	}
+}
+
 func TestTwoMainServersAreAnError(t *testing.T) {
 	f := newFixture(t, registration.Config{}, autoregister.Config{}, listeningAt(":8080"), listeningAt(":9102"))
 	if err := f.Start(t.Context()); !errors.Is(err, registration.ErrInvalid) {

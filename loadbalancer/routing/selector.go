@@ -68,6 +68,11 @@ func (s Selector) Matches(metadata map[string]string) bool {
 	return true
 }
 
+// Reads reports whether the selector tests the metadata key.
+func (s Selector) Reads(key string) bool {
+	return slices.ContainsFunc(s.terms, func(t term) bool { return t.key == key })
+}
+
 // String returns the selector in a form that [ParseSelector] reads back.
 func (s Selector) String() string {
 	if s.text == "" {

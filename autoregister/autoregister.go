@@ -46,17 +46,18 @@ type AutoServiceRegistration struct {
 	refused    bool          // the registry has refused to register it; guarded by turn
 	editing    sync.Mutex    // held during Update's change
 
-	mu          sync.Mutex
-	servers     []Server
-	customizers []registration.Customizer
-	checks      []health.Checker
-	listeners   []func(Event)
-	started     bool
-	current     registration.Registration // has an ID once Start has built it
-	ready       bool
-	registered  bool
-	left        time.Time          // when it was last deregistered
-	nudge       context.CancelFunc // makes the background look again
+	mu            sync.Mutex
+	servers       []Server
+	customizers   []registration.Customizer
+	checks        []health.Checker
+	listeners     []func(Event)
+	started       bool
+	current       registration.Registration // has an ID once Start has built it
+	ready         bool
+	serverStopped bool
+	registered    bool
+	left          time.Time          // when it was last deregistered
+	nudge         context.CancelFunc // makes the background look again
 }
 
 // New returns an auto-registration that has not started. If the identity has no
@@ -105,12 +106,12 @@ func (a *AutoServiceRegistration) Registration() (registration.Registration, err
 	return registration.Registration{Instance: a.current.Clone(), HostReason: a.current.HostReason}, nil
 }
 
-// Ready reports whether the process has started, passes its checks and is not
+// Ready reports whether the process has started, serves, passes its checks and is not
 // stopping. It does not depend on the registry, so it suits a Kubernetes probe.
 func (a *AutoServiceRegistration) Ready() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.ready && a.life.Err() == nil
+	return a.ready && !a.serverStopped && a.life.Err() == nil
 }
 
 // Update changes the instance's metadata or weight while it runs, with no gap in

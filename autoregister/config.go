@@ -1,6 +1,7 @@
 package autoregister
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -30,6 +31,8 @@ type Readiness struct {
 	// Spring callers on Consul go on calling such an instance.
 	KeepListed bool `yaml:"keep_listed"`
 }
+
+func (r Readiness) interval() time.Duration { return cmp.Or(max(r.Interval, 0), time.Second) }
 
 // Drain bounds the time between leaving the registry and stopping the server.
 // Within the bounds, it ends once calls have stopped arriving.

@@ -143,6 +143,16 @@ func (f *fixture) after(d time.Duration, want string) {
 	}
 }
 
+// awaitOffered waits, in real time, for both the record and readiness.
+func (f *fixture) awaitOffered(want bool) {
+	f.t.Helper()
+	for end := time.Now().Add(30 * time.Second); (f.listed() == "UP") != want || f.Ready() != want; time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			f.t.Fatalf("listed as %q, and ready is %t", f.listed(), f.Ready())
+		}
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

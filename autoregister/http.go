@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,8 +28,12 @@ func HTTP(server *http.Server, wrap func(http.Handler) http.Handler) Server {
 			}
 			server.Handler = wrap(server.Handler)
 			watched.listener = listener
+			watched.latest.Store(&listener)
 			close(watched.listening)
 		})
+		if fmt.Sprint(listener.Addr()) == fmt.Sprint(watched.listener.Addr()) {
+			watched.latest.Store(&listener)
+		}
 		if base == nil {
 			return context.Background()
 		}
@@ -39,8 +44,12 @@ func HTTP(server *http.Server, wrap func(http.Handler) http.Handler) Server {
 
 type httpServer struct {
 	listening chan struct{}
-	listener  net.Listener // set before listening closes
+	listener  net.Listener                 // set before listening closes
+	latest    atomic.Pointer[net.Listener] // on that address, as Serve may be called again
 }
+
+// stopped goes by the listener, which Serve closes when it returns.
+func (s *httpServer) stopped() bool { return isClosed(*s.latest.Load()) }
 
 func (s *httpServer) Endpoint(ctx context.Context) (Endpoint, error) {
 	select {
@@ -51,9 +60,9 @@ func (s *httpServer) Endpoint(ctx context.Context) (Endpoint, error) {
 	}
 	tcp, ok := s.listener.Addr().(*net.TCPAddr)
 	if !ok {
-		return Endpoint{}, nil
+		return Endpoint{Stopped: s.stopped}, nil
 	}
-	return Endpoint{Addr: tcp.AddrPort(), Secure: servesTLS(ctx, s.listener, tcp.AddrPort())}, nil
+	return Endpoint{Addr: tcp.AddrPort(), Secure: servesTLS(ctx, s.listener, tcp.AddrPort()), Stopped: s.stopped}, nil
 }
 
 // servesTLS goes by the listener's type, as the server's TLSConfig is set on plain

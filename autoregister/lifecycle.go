@@ -77,7 +77,15 @@ func (a *AutoServiceRegistration) build(ctx context.Context) error {
 
 	ctx, cancel := deadline.Within(ctx, listenTimeout)
 	defer cancel()
-	binding, err := a.bind(ctx, servers)
+	var endpoints []Endpoint
+	for _, server := range servers {
+		endpoint, err := server.Endpoint(ctx)
+		if err != nil {
+			return err
+		}
+		endpoints = append(endpoints, endpoint)
+	}
+	binding, err := a.bind(ctx, endpoints)
 	if err != nil {
 		return err
 	}
@@ -93,6 +101,7 @@ func (a *AutoServiceRegistration) build(ctx context.Context) error {
 	if isLoopback(built.Host) && !binding.SameMachine {
 		a.log.Info("only peers on this machine can reach a loopback address; for others, listen on :port or set advertise.host")
 	}
+	a.followServers(endpoints)
 	return nil
 }
 

@@ -40,9 +40,8 @@ func (a *AutoServiceRegistration) readinessSource() func(changed func(error)) {
 	if len(checks) == 0 {
 		return nil
 	}
-	interval := cmp.Or(cfg.Interval, time.Second)
 	options := health.Options{
-		Interval: interval, MaxInterval: interval, Timeout: cmp.Or(cfg.Timeout, 2*time.Second),
+		Interval: cfg.interval(), MaxInterval: cfg.interval(), Timeout: cmp.Or(cfg.Timeout, 2*time.Second),
 		Failures: int(cfg.Threshold), Passes: int(cfg.Threshold),
 		CountEveryFailure: true,
 	}

@@ -53,7 +53,7 @@ func (a *AutoServiceRegistration) reconcile(ctx context.Context) error {
 
 func (a *AutoServiceRegistration) reconcileInTurn(ctx context.Context) error {
 	a.mu.Lock()
-	instance, ready, registered := a.current.Instance, a.ready, a.registered
+	instance, ready, registered := a.current.Instance, a.ready && !a.serverStopped, a.registered
 	a.mu.Unlock()
 	if !ready {
 		instance.Status = registration.StatusDown

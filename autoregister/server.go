@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -27,21 +28,19 @@ type Endpoint struct {
 	Addr netip.AddrPort
 	// Secure says that the server serves TLS.
 	Secure bool
+	// Stopped, if set, reports whether the server has stopped listening. The instance is not offered meanwhile.
+	Stopped func() bool
 }
 
 // ErrNoServer means that there is a service to register, but no port.
 var ErrNoServer = errors.New("there is no server to register")
 
-// bind waits for the servers, or else for advertise.port.
-func (a *AutoServiceRegistration) bind(ctx context.Context, servers []Server) (registration.Binding, error) {
+// bind joins the servers' endpoints. Without a main one, it waits for advertise.port.
+func (a *AutoServiceRegistration) bind(ctx context.Context, endpoints []Endpoint) (registration.Binding, error) {
 	traits := a.registry.Traits()
 	binding := registration.Binding{Ports: map[string]int{}, Toward: traits.Server, SameMachine: traits.SameMachine}
 	hasMain := false
-	for i, server := range servers {
-		endpoint, err := server.Endpoint(ctx)
-		if err != nil {
-			return binding, err
-		}
+	for i, endpoint := range endpoints {
 		if i > 0 && endpoint.Secure != binding.Secure && a.identity.Advertise.Secure == nil {
 			return binding, fmt.Errorf("%w: one server serves TLS and another does not, but an instance is secure on all its ports or on none: "+
 				"give both the same, or set advertise.secure", registration.ErrInvalid)
@@ -91,9 +90,7 @@ func (a *AutoServiceRegistration) awaitPort(ctx context.Context, binding registr
 		} else if onLoopback {
 			return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(advertise.Port)), nil
 		}
-		select {
-		case <-time.After(25 * time.Millisecond):
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, 25*time.Millisecond) {
 			return netip.AddrPort{}, fmt.Errorf("nothing accepts connections on advertise.port, %d "+
 				"(for a gRPC server behind NAT, set advertise.ports.grpc in its place): %w", advertise.Port, ctx.Err())
 		}

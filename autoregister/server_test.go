@@ -69,6 +69,44 @@ func TestHTTPLearnsPortAndTLSFromTheListener(t *testing.T) {
 	}
 }
 
+func TestServerThatStopsServingIsNotOffered(t *testing.T) {
+	files := testserver.NewCA(t).Issue("127.0.0.1")
+	for name, serve := range map[string]func(*http.Server, net.Listener) error{
+		"plain":   (*http.Server).Serve,
+		"wrapped": func(s *http.Server, l net.Listener) error { return s.Serve(opaque{l}) },
+		"TLS":     func(s *http.Server, l net.Listener) error { return s.ServeTLS(l, files.CertFile, files.KeyFile) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			server, addr := &http.Server{ErrorLog: log.New(io.Discard, "", 0)}, testserver.FreeAddr(t)
+			defer server.Close()
+			f := newFixture(t, registration.Config{}, autoregister.Config{Readiness: autoregister.Readiness{Interval: time.Millisecond}})
+			f.AddServer(autoregister.HTTP(server, f.Traffic().Middleware))
+			first := listen(t, addr)
+			go func() { _ = serve(server, first) }()
+			must(t, f.Start(t.Context()))
+
+			must(t, first.Close())
+			f.awaitOffered(false)
+			second := listen(t, addr)
+			go func() { _ = serve(server, second) }()
+			f.awaitOffered(true)
+			must(t, server.Shutdown(t.Context()))
+			f.awaitOffered(false)
+		})
+	}
+}
+
+func TestClosedListenerIsNotOffered(t *testing.T) {
+	listener, watched := autoregister.Listener(registration.PortGRPC, listen(t, "127.0.0.1:0"))
+	f := newFixture(t, registration.Config{}, autoregister.Config{Readiness: autoregister.Readiness{Interval: time.Millisecond}}, watched)
+	server := &http.Server{}
+	go func() { _ = server.Serve(listener) }()
+	must(t, f.Start(t.Context()))
+	f.awaitOffered(true)
+	must(t, server.Close())
+	f.awaitOffered(false)
+}
+
 func TestServerThatNeverServesIsAnError(t *testing.T) {
 	f := newFixture(t, registration.Config{}, autoregister.Config{}, autoregister.HTTP(&http.Server{}, nil))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

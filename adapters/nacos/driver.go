@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 const (
@@ -21,7 +22,8 @@ type driver struct {
 	options Options
 	log     *slog.Logger
 	dialer  *dialer
-	reader  *link // carries every list and watch
+	server  string
+	reader  *connection.Link[*session] // carries every list and watch
 
 	mu     sync.Mutex
 	lanes  []*lane
@@ -40,7 +42,7 @@ var _ interface {
 } = (*driver)(nil)
 
 func (d *driver) Traits() registry.Traits {
-	return registry.Traits{Server: d.dialer.servers[0].http, Propagation: propagation, Groups: true, HidesOutOfService: true}
+	return registry.Traits{Server: d.server, Propagation: propagation, Groups: true, HidesOutOfService: true}
 }
 
 // OwnMetadata returns what the backend's options add to the metadata of this
@@ -88,7 +90,7 @@ func (d *driver) List(ctx context.Context, name string) ([]registration.Instance
 }
 
 func (d *driver) read(ctx context.Context, kind string, body request) (message, error) {
-	s, err := d.reader.session(ctx)
+	s, err := d.reader.Get(ctx)
 	if err != nil {
 		return message{}, err
 	}
@@ -96,9 +98,9 @@ func (d *driver) read(ctx context.Context, kind string, body request) (message, 
 }
 
 func (d *driver) Close() error {
-	d.reader.close()
+	d.reader.Close()
 	for _, lane := range d.lanes {
-		lane.close()
+		lane.Close()
 	}
 	d.dialer.account.running.Wait()
 	return nil

@@ -24,7 +24,7 @@ var (
 // SetOutOfService sets the field that the console calls online and offline. It needs
 // only the instance's service and address, and its cluster if that is not this process's.
 func (d *driver) SetOutOfService(ctx context.Context, instance registration.Instance, out bool) error {
-	s, err := d.reader.session(ctx)
+	s, err := d.reader.Get(ctx)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ const catalogPage = 500 // keeps a page of full records under maxAnswerBytes
 // Hidden implements [registry.Hider]. On Nacos 3 it sees only this process's cluster,
 // and r-nacos has no such list outside its console.
 func (d *driver) Hidden(ctx context.Context, name string) ([]registration.Instance, error) {
-	s, err := d.reader.session(ctx)
+	s, err := d.reader.Get(ctx)
 	if err != nil || s.rNacos {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"strings"
 
 	"github.com/rollcall/rollcall/registry"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 // Backend opens nacos:// URLs. Its settings are the fields of [Options].
@@ -118,9 +119,12 @@ func open(_ context.Context, options Options, log *slog.Logger) (registry.Driver
 	if err != nil {
 		return nil, err
 	}
-	dialer := newDialer(options, servers)
+	dialer, addresses := newDialer(options, servers), make([]string, len(servers))
+	for i, s := range servers {
+		addresses[i] = s.http
+	}
 	return &driver{
-		options: options, log: log, dialer: dialer, reader: newLink(dialer, false),
+		options: options, log: log, dialer: dialer, server: addresses[0], reader: connection.NewLink(addresses, dialer.connect(false)),
 		claims: map[claimKey]*claim{}, parked: map[claimKey]marks{},
 	}, nil
 }

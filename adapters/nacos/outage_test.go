@@ -133,7 +133,7 @@ func onlyTheHTTPPortOpen(s *scene) {
 	closed := testserver.FreeAddr(s.T)
 	_, port, _ := net.SplitHostPort(closed)
 	_, err := s.open(s.URL()+"?grpc_port="+port).List(s.ctx(), s.service)
-	says(s.T, err, s.Addr+" answers HTTP", "gRPC port "+closed, "grpc_port")
+	says(s.T, err, s.Addr+": it answers HTTP", "gRPC port "+closed, "grpc_port")
 }
 
 func downWithoutHTTP(s *scene) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rollcall/rollcall/registration"
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 var errNotPut = errors.New("the instance was never written")
@@ -14,7 +15,7 @@ var errNotPut = errors.New("the instance was never written")
 // lane is a connection that carries registrations. Alibaba's server keeps one instance
 // of a service for each connection, so a second instance takes a second lane.
 type lane struct {
-	*link
+	*connection.Link[*session]
 	services map[string]struct{} // guarded by driver.mu
 }
 
@@ -43,7 +44,7 @@ type claim struct {
 
 func (d *driver) Put(ctx context.Context, instance registration.Instance) error {
 	c := d.claim(instance)
-	s, err := c.lane.session(ctx)
+	s, err := c.lane.Get(ctx)
 	if err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func (d *driver) claim(instance registration.Instance) *claim {
 	if free < 0 {
 		free = len(d.lanes)
 		nowhereElse := len(d.dialer.servers) == 1
-		d.lanes = append(d.lanes, &lane{newLink(d.dialer, nowhereElse), map[string]struct{}{}})
+		d.lanes = append(d.lanes, &lane{d.reader.Sibling(d.dialer.connect(nowhereElse)), map[string]struct{}{}})
 	}
 	c := &claim{
 		service: d.locate(instance.Service), lane: d.lanes[free], marks: d.parked[key],
@@ -155,6 +156,6 @@ func (d *driver) release(instance registration.Instance, c *claim) {
 	}
 	d.mu.Unlock()
 	if empty {
-		c.lane.close()
+		c.lane.Close()
 	}
 }

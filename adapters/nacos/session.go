@@ -12,6 +12,8 @@ import (
 	pb "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
+
+	"github.com/rollcall/rollcall/registry/connection"
 )
 
 // lateAnswerTime is how long a change may still be answered after its caller gave up.
@@ -22,6 +24,9 @@ var errAskedToMove = errors.New("the server asked its clients to reconnect")
 // session is one connection to one server, which ties registrations and
 // subscriptions to it. Once it has ended they are gone, and it is never resumed.
 type session struct {
+	*connection.Session
+	life context.Context // the Session's, whose cause says why it ended
+
 	dialer   *dialer
 	server   server
 	conn     *grpc.ClientConn
@@ -29,20 +34,13 @@ type session struct {
 	clientIP string
 	rNacos   bool
 
-	life    context.Context // its cause says why the session ended
-	end     context.CancelCauseFunc
-	running sync.WaitGroup
-
 	mu     sync.Mutex
 	topics map[service]*topic
 }
 
-// fail ends the session, unless it has ended, and has the next one try another server first.
+// fail ends the session, unless it has ended. The next one tries another server first.
 func (s *session) fail(cause error) {
-	if s.life.Err() == nil {
-		s.dialer.avoid(s.server)
-		s.end(fmt.Errorf("lost the connection to %s: %w", s.server.grpc, cause))
-	}
+	s.End(fmt.Errorf("lost the connection to %s: %w", s.server.grpc, cause))
 }
 
 // leaveForAnother gives up a server whose HTTP port fails, if there is a choice.
@@ -50,12 +48,6 @@ func (s *session) leaveForAnother(cause error) {
 	if len(s.dialer.servers) > 1 {
 		s.fail(cause)
 	}
-}
-
-func (s *session) close() {
-	s.end(nil)
-	_ = s.conn.Close() // It fails only if called twice.
-	s.running.Wait()
 }
 
 // receive answers the server's requests until the stream breaks.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -37,8 +38,8 @@ func (c *claim) create(ctx context.Context, want record) error {
 			}
 			return c.register(ctx, want)
 		}
-	} else if err := pause(ctx, spreadTime); err != nil {
-		return err
+	} else if !deadline.Sleep(ctx, spreadTime) {
+		return ctx.Err()
 	}
 	if err := c.unstick(ctx, want); err != nil {
 		return err
@@ -60,8 +61,10 @@ func (c *claim) update(ctx context.Context, stored, want record) error {
 
 // unstick writes the record by an edit, and removes it if its metadata still reads back wrong.
 func (c *claim) unstick(ctx context.Context, want record) error {
-	err := c.session.edit(ctx, c.service, want, want.Metadata)
-	for began := time.Now(); err == nil; err = pause(ctx, spreadTime/10) {
+	if err := c.session.edit(ctx, c.service, want, want.Metadata); err != nil {
+		return fmt.Errorf("cannot replace the metadata that r-nacos keeps for this address: %w", err)
+	}
+	for began := time.Now(); ; deadline.Sleep(ctx, spreadTime/10) { // Once ctx has ended, the fetch fails.
 		stored, err := c.session.fetch(ctx, c.service, want)
 		if err != nil {
 			return err
@@ -74,7 +77,6 @@ func (c *claim) unstick(ctx context.Context, want record) error {
 				registration.ErrInvalid, difference), c.withdraw(ctx))
 		}
 	}
-	return fmt.Errorf("cannot replace the metadata that r-nacos keeps for this address: %w", err)
 }
 
 // standsAlone reports whether the server is known to be the only node.
@@ -84,13 +86,4 @@ func (s *session) standsAlone(ctx context.Context) bool {
 	}
 	body, err := s.callHTTP(ctx, [2]endpoint{membersEndpoint, membersEndpoint}, nil)
 	return err == nil && json.Unmarshal(body, &metrics) == nil && len(metrics.Config.Members) == 1
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

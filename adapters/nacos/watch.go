@@ -13,7 +13,7 @@ import (
 const emptyListDelay = 500 * time.Millisecond
 
 func (d *driver) Watch(ctx context.Context, name string, sink registry.Sink) error {
-	s, err := d.reader.session(ctx)
+	s, err := d.reader.Get(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 // Package connection is for drivers that keep one connection to one of several
-// servers, such as etcd and Redis. A [Link] connects and moves on, a [Session] is the
-// life of one connection, and an [Inbox] carries its news to a watch.
+// servers, such as etcd, Nacos and Redis. A [Link] connects and moves on, a [Session]
+// is the life of one connection, and an [Inbox] carries its news to a watch.
 package connection
 
 import (
@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registry"
 )
 
@@ -32,6 +34,8 @@ const (
 type Link[C any] struct {
 	servers []string
 	connect Connect[C]
+	// inUse is the server of the latest connection, of this link or of a sibling.
+	inUse *atomic.Int64
 
 	life    context.Context
 	end     context.CancelFunc
@@ -58,9 +62,26 @@ type attempt[C any] struct {
 
 // NewLink returns a link that connects at its first use.
 func NewLink[C any](servers []string, connect Connect[C]) *Link[C] {
-	l := &Link[C]{servers: servers, connect: connect}
-	l.life, l.end = context.WithCancel(context.Background())
-	return l
+	origin := Link[C]{servers: servers, inUse: new(atomic.Int64)}
+	origin.inUse.Store(rand.Int64N(int64(len(servers)))) // Spreads a fleet over the servers.
+	return origin.Sibling(connect)
+}
+
+// Sibling returns a further link to the same servers, which must be closed too. Siblings
+// begin on the same server, so that one reads what another has just written.
+func (l *Link[C]) Sibling(connect Connect[C]) *Link[C] {
+	sibling := &Link[C]{servers: l.servers, connect: connect, inUse: l.inUse}
+	sibling.life, sibling.end = context.WithCancel(context.Background())
+	return sibling
+}
+
+// Get returns the connection, for a driver that follows its [Session] by itself.
+func (l *Link[C]) Get(ctx context.Context) (conn C, err error) {
+	a, err := l.connected(ctx)
+	if err != nil {
+		return conn, err
+	}
+	return a.conn, nil
 }
 
 // Use runs use on the connection, with a context that also ends when that breaks.
@@ -88,18 +109,23 @@ func (l *Link[C]) Close() error {
 	return nil
 }
 
-func (l *Link[C]) use(ctx context.Context, use func(context.Context, C) error) (broke bool, err error) {
+func (l *Link[C]) connected(ctx context.Context) (*attempt[C], error) {
 	a := l.attempt()
 	if a == nil {
-		return false, registry.ErrClosed
+		return nil, registry.ErrClosed
 	}
 	select {
 	case <-a.done:
+		return a, a.err
 	case <-ctx.Done():
-		return false, fmt.Errorf("no server has answered: %w", ctx.Err())
+		return nil, fmt.Errorf("no server has answered: %w", ctx.Err())
 	}
-	if a.err != nil {
-		return false, a.err
+}
+
+func (l *Link[C]) use(ctx context.Context, use func(context.Context, C) error) (broke bool, err error) {
+	a, err := l.connected(ctx)
+	if err != nil {
+		return false, err
 	}
 	bound, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -119,7 +145,7 @@ func (l *Link[C]) attempt() *attempt[C] {
 	if l.life.Err() != nil {
 		return nil
 	}
-	next := &attempt[C]{done: make(chan struct{}), server: rand.N(len(l.servers))}
+	next := &attempt[C]{done: make(chan struct{}), server: int(l.inUse.Load())}
 	var pause time.Duration
 	if last := l.current; last != nil {
 		select {
@@ -131,25 +157,23 @@ func (l *Link[C]) attempt() *attempt[C] {
 			return last
 		}
 		next.resumes = true
-		next.server, pause = last.server, redialPause-time.Since(last.session.began)
+		next.server, pause = last.server+1, redialPause-time.Since(last.session.began)
 	}
 	l.current = next
 	l.running.Go(func() {
 		defer close(next.done)
-		select {
-		case <-time.After(pause):
-		case <-l.life.Done():
-		}
+		deadline.Sleep(l.life, pause) // If that has ended, connecting fails.
 		next.err = l.connectToAny(next)
 	})
 	return next
 }
 
-// connectToAny tries each server once, starting after the one that a names.
+// connectToAny tries each server once, starting with the one that a names.
 func (l *Link[C]) connectToAny(a *attempt[C]) error {
 	failures := make([]error, len(l.servers)) // in a fixed order, so that one outage reads as one error
-	for range l.servers {
-		a.server = (a.server + 1) % len(l.servers)
+	first := a.server
+	for i := range l.servers {
+		a.server = (first + i) % len(l.servers)
 		a.session = &Session{running: &l.running, began: time.Now(), resumed: a.resumes}
 		a.session.life, a.session.end = context.WithCancelCause(l.life)
 		err := a.session.await(connectTimeout, func(ctx context.Context) (err error) {
@@ -157,6 +181,7 @@ func (l *Link[C]) connectToAny(a *attempt[C]) error {
 			return err
 		})
 		if err == nil {
+			l.inUse.Store(int64(a.server))
 			return nil
 		}
 		a.session.End(err)

@@ -70,3 +70,29 @@ func TestCallMovesFromAServerThatFallsSilent(t *testing.T) {
 		}
 	})
 }
+
+func TestSiblingBeginsOnTheServerInUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var session *connection.Session
+		connect := func(_ context.Context, s *connection.Session, server string) (string, error) {
+			session = s
+			return server, nil
+		}
+		link := connection.NewLink([]string{"a", "b", "c"}, connect)
+		defer link.Close()
+		visited := map[string]bool{}
+		for range 3 {
+			own, err := link.Get(t.Context())
+			broken, sibling := session, link.Sibling(connect)
+			if other, otherErr := sibling.Get(t.Context()); other != own || errors.Join(err, otherErr) != nil {
+				t.Errorf("the link is on %q (%v), and its sibling on %q (%v)", own, err, other, otherErr)
+			}
+			sibling.Close()
+			visited[own] = true
+			broken.End(errors.New("broken"))
+		}
+		if len(visited) != 3 {
+			t.Errorf("after each break the link should move on, but it used only %v", visited)
+		}
+	})
+}

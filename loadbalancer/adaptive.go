@@ -39,16 +39,17 @@ func adaptive(p *pool) picker {
 			return own.Endpoint // No rival could be clearly better.
 		}
 		// Three tries find the one good instance among a few that are not.
-		random := rand.Uint64()
+		random, backlog, suspect := rand.Uint64(), own.backlog(), own.suspect.Load()
 		for range 3 {
 			random = alias.Next(random)
 			rival := p.rivalOf(turn, random)
-			better := own.suspect.Load() || own.isBusyBeside(rival) && !rival.isSlowBeside(own.Endpoint)
+			better := suspect || backlog > busyMargin && own.isBusyBeside(rival) && !rival.isSlowBeside(own.Endpoint)
 			if rival.Endpoint == own.Endpoint && len(p.remote) > 0 { // alone in its zone
 				rival = p.remote[rand.IntN(len(p.remote))]
-				better = own.suspect.Load() || own.isStalled() || typical > float32(compareFarFrom) && rival.needsSamples()
+				better = suspect || own.isStalled() || typical > float32(compareFarFrom) && rival.needsSamples()
 			}
 			switch {
+			case !better && !rival.outpaces(typical):
 			case rival.Endpoint == own.Endpoint || !rival.mayTakeOver(own.Endpoint):
 			case better:
 				return rival.Endpoint
@@ -68,9 +69,14 @@ func (c Candidate) isBusyBeside(rival Candidate) bool {
 }
 
 func (e *Endpoint) isSlowBeside(rival *Endpoint) bool {
-	own, ownSamples := e.latency.typical()
-	other, otherSamples := rival.latency.typical()
-	return min(ownSamples, otherSamples) >= minSamples && own > slowFactor*other+float32(slowMargin)
+	typical, samples := e.latency.typical()
+	return samples >= minSamples && rival.outpaces(typical)
+}
+
+// outpaces reports whether the endpoint is known to be clearly quicker than the given time.
+func (e *Endpoint) outpaces(nanos float32) bool {
+	typical, samples := e.latency.typical()
+	return samples >= minSamples && nanos > slowFactor*typical+float32(slowMargin)
 }
 
 // needsSamples reports whether the endpoint's latency is unknown, also after the calls under way.
@@ -89,8 +95,20 @@ func (e *Endpoint) dueRetest(now time.Duration) bool {
 	return due
 }
 
-// notSlow returns the members that would not be passed over for being slow.
+// notSlow returns the members that would not be passed over for being slow, or
+// those in other zones that take the turns of a lone one that is.
 func (p *pool) notSlow() []Candidate {
+	if len(p.members) == 1 {
+		var quicker []Candidate
+		for _, far := range p.remote {
+			if p.members[0].isSlowBeside(far.Endpoint) {
+				quicker = append(quicker, Candidate{far.Endpoint, 1})
+			}
+		}
+		if len(quicker) > 0 {
+			return quicker
+		}
+	}
 	var quickest *Endpoint
 	for _, member := range p.members {
 		if _, samples := member.latency.typical(); samples >= minSamples && (quickest == nil || member.Latency() < quickest.Latency()) {

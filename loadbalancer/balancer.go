@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -55,7 +56,7 @@ type Balancer struct {
 	router     *routing.Router
 	policies   map[string]*policy
 	defaults   *policy
-	self       registration.Instance
+	place      atomic.Pointer[place] // of this process
 	subsetSeed uint64
 	filters    []Filter
 	observer   Observer
@@ -81,7 +82,6 @@ func New(discovery registry.Discovery, cfg Config, opts Options) (*Balancer, err
 	b := &Balancer{
 		discovery: discovery,
 		policies:  make(map[string]*policy, len(cfg.Services)),
-		self:      opts.Self.Clone(),
 		filters:   slices.Clone(opts.Filters),
 		observer:  opts.Observer,
 		log:       cmp.Or(opts.Logger, slog.Default()),
@@ -102,12 +102,13 @@ func New(discovery registry.Discovery, cfg Config, opts Options) (*Balancer, err
 		b.policies[id].discovery = opts.Discoveries[id]
 		routes[id] = service.Routing
 	}
-	if b.router, err = routing.New(cfg.Routing, routes, routing.Options{Self: b.self, Logger: b.log}); err != nil {
+	if b.router, err = routing.New(cfg.Routing, routes, routing.Options{Self: opts.Self, Logger: b.log}); err != nil {
 		return nil, err
 	}
 
 	machine, _ := os.Hostname() // Without a name, subsets are still valid, only less spread.
-	b.subsetSeed = xxhash.Sum64String(cmp.Or(b.self.ID, b.self.Service+"@"+machine))
+	b.subsetSeed = xxhash.Sum64String(cmp.Or(opts.Self.ID, opts.Self.Service+"@"+machine))
+	b.SetPlace(opts.Self.Metadata)
 	b.life, b.end = context.WithCancel(context.Background())
 	b.watchdog.balancer = b
 	b.transport = sync.OnceValue(func() *Transport { return b.NewTransport(TransportOptions{}) })

@@ -36,7 +36,7 @@ func (l *latency) typical() (nanos float32, samples uint32) {
 // isQuick reports whether the mean is known, and too low for any strategy to mind.
 func (l *latency) isQuick() bool {
 	typical, samples := l.typical()
-	return samples > 0 && typical < 2*float32(latencyFloor)
+	return samples >= minSamples && typical < 2*float32(latencyFloor)
 }
 
 func (l *latency) add(took, now time.Duration, withPeak bool) {

@@ -30,10 +30,25 @@ func placeOf(metadata map[string]string) *place {
 	return &p
 }
 
+// SetPlace makes calls prefer the cluster and zone that the metadata names, in place of those of [Options].Self.
+func (b *Balancer) SetPlace(metadata map[string]string) {
+	here := placeOf(metadata)
+	if before := b.place.Swap(here); before == nil || *before == *here {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, binding := range b.bindings {
+		for _, p := range *binding.peers.Load() {
+			p.epoch.Add(1)
+		}
+	}
+}
+
 // preferNear shifts weight to this process's cluster, and within it to its zone.
 func (p *pool) preferNear(tier routing.Tier, step stepFunc) {
 	v := p.choices.view
-	here := placeOf(v.peer.balancer.self.Metadata)
+	here := v.peer.balancer.place.Load()
 	var listed []*Endpoint
 	for level, key := range placeKeys {
 		if here[level].Value() == "" {

@@ -1,6 +1,7 @@
 package loadbalancer_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -39,6 +40,22 @@ func TestOnlyInstanceInTheZoneKeepsManyCallsAtOnce(t *testing.T) {
 		f.drive(traffic{"POST", 100_000, time.Millisecond, time.Second}, func() {})
 		if left := f.members[1].calls.Load() + f.members[2].calls.Load(); left > 0 {
 			t.Errorf("%d calls left the zone", left)
+		}
+	})
+}
+
+func TestExplainShowsASlowLoneInstanceLosingItsCalls(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		f := startZones(t, time.Millisecond)
+		f.members[0].behave(sleeps(200 * time.Millisecond))
+		f.drive(traffic{"GET", 20, 3 * time.Second, 0}, func() {})
+		explanation, err := f.ExplainFollowed(t.Context(), "http", read)
+		want := []loadbalancer.Share{
+			{Instance: f.members[1].ID, Addr: f.members[1].Addr(), Share: 0.5},
+			{Instance: f.members[2].ID, Addr: f.members[2].Addr(), Share: 0.5},
+		}
+		if err != nil || !slices.Equal(explanation.Shares, want) {
+			t.Errorf("shares = %v, error %v", explanation.Shares, err)
 		}
 	})
 }

@@ -40,7 +40,9 @@ func start(t *testing.T, options admin.Options) (node *rollcall.Node, handler ht
 		rollcall.Configure(func(cfg *rollcall.Config) {
 			*cfg = rollcall.Config{
 				Registry: registry.Config{URL: "memory://"}, Listen: "127.0.0.1:0",
-				Self:     registration.Config{Service: "orders", InstanceID: "one", Metadata: map[string]string{"version": "1", "user.password": "hunter2"}},
+				Self: registration.Config{Service: "orders", InstanceID: "one", Metadata: map[string]string{
+					"version": "1", "user.password": "hunter2", "db": "postgres://app:hunter2@db/orders",
+				}},
 				Services: map[string]rollcall.ServiceConfig{"alias": {ServiceConfig: loadbalancer.ServiceConfig{Name: "orders"}}},
 			}
 		}),
@@ -147,4 +149,16 @@ func TestViewAndExplain(t *testing.T) {
 	_, err = node.Balancer().Bind(loadbalancer.Protocol{Name: "grpc"}).Explain(t.Context(), loadbalancer.Call{Call: routing.Call{Service: "orders"}})
 	must(t, err)
 	expect(t, handler, "explain", `{"url":"orders","protocol":"grpc"}`, 200, `"share":1`)
+}
+
+func TestSelectorsCannotGuessAMaskedValue(t *testing.T) {
+	_, handler := start(t, admin.Options{})
+	// The first question is also the one that starts the watch.
+	right := expect(t, handler, "explain", `{"url":"alias","selectors":["db=postgres://app:h*"]}`, 403, "may not name")
+	for _, selectors := range []string{`"db=postgres://app:x*"`, `"version=1,db!=*:h*"`, `"version=2","db in (*:h*, *:i*)"`} {
+		if got := expect(t, handler, "explain", `{"url":"alias","selectors":[`+selectors+`]}`, 403, ""); got != right {
+			t.Errorf("%s gets %q, and a right guess %q", selectors, got, right)
+		}
+	}
+	expect(t, handler, "explain", `{"url":"alias","selectors":["version!=db,role!=token-issuer"]}`, 200, `"share":1`)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,14 +34,14 @@ func (h *Handler) balancer(w http.ResponseWriter, service string) *refusal {
 }
 
 func (h *Handler) explain(ctx context.Context, w http.ResponseWriter, question Question) *refusal {
-	if slices.ContainsFunc(question.Selectors, namesSecret) {
-		return refuse(http.StatusForbidden, "a selector may not name a password, token or secret: the answer would show its value")
-	}
 	req, err := question.Request(ctx)
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
 	service := req.URL.Hostname()
+	if err := h.guardSecrets(service, question); err != nil {
+		return err
+	}
 	explanation, err := h.node.Balancer().ExplainFollowed(req.Context(), question.Protocol, loadbalancer.Call{
 		Call:   routing.Call{Service: service, Header: routing.HTTPHeader(req.Header), Path: req.URL.Path, RawQuery: req.URL.RawQuery},
 		Secure: req.URL.Scheme == "https",
@@ -48,6 +49,10 @@ func (h *Handler) explain(ctx context.Context, w http.ResponseWriter, question Q
 	// The config bounds the watches that this can start.
 	if _, configured := h.node.Config().Services[service]; configured && question.Protocol == "" && errors.Is(err, loadbalancer.ErrNotFollowed) {
 		explanation, err = h.node.Balancer().Transport().Explain(req)
+	}
+	// Again, as the list may have changed, or only now have come.
+	if err := h.guardSecrets(service, question); err != nil {
+		return err
 	}
 	switch {
 	case errors.Is(err, loadbalancer.ErrNotFollowed):
@@ -74,8 +79,34 @@ func (h *Handler) notFollowed(service, protocol string) *refusal {
 	return refuse(http.StatusNotFound, "%s", text)
 }
 
-// namesSecret goes by the selector's canonical text, which has no escapes to hide a name in.
-func namesSecret(text string) bool {
-	selector, _ := routing.ParseSelector(text)
-	return masked.NamesSecret(selector.String())
+// guardSecrets refuses a selector on a key whose value is masked for any instance:
+// whether it matches would give the value away, with wildcards letter by letter.
+func (h *Handler) guardSecrets(service string, question Question) *refusal {
+	selectors, _ := question.selectors() // Request has checked them.
+	if len(selectors) == 0 {
+		return nil
+	}
+	for _, key := range h.maskedKeys(service) {
+		if slices.ContainsFunc(selectors, func(selector routing.Selector) bool { return selector.Reads(key) }) {
+			return refuse(http.StatusForbidden, "a selector may not name %.80q, whose value shows as %s: the answer would give it away", key, masked.Placeholder)
+		}
+	}
+	return nil
+}
+
+func (h *Handler) maskedKeys(service string) []string {
+	keys := map[string]bool{}
+	for _, view := range h.node.Balancer().Inspect() {
+		if view.Service != service {
+			continue
+		}
+		for _, listed := range view.Instances {
+			for key, value := range listed.Instance.Metadata {
+				if !keys[key] && masked.Value(key, value) != value {
+					keys[key] = true
+				}
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(keys))
 }

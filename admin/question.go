@@ -54,13 +54,21 @@ func (q Question) Request(ctx context.Context) (*http.Request, error) {
 	return req, nil
 }
 
-func (q Question) route(ctx context.Context) (context.Context, error) {
+func (q Question) selectors() ([]routing.Selector, error) {
 	selectors := make([]routing.Selector, len(q.Selectors))
 	for i, text := range q.Selectors {
 		var err error
 		if selectors[i], err = routing.ParseSelector(text); err != nil {
 			return nil, fmt.Errorf("selector: %w", err)
 		}
+	}
+	return selectors, nil
+}
+
+func (q Question) route(ctx context.Context) (context.Context, error) {
+	selectors, err := q.selectors()
+	if err != nil {
+		return nil, err
 	}
 	if len(selectors) > 0 {
 		ctx = routing.WithSelector(ctx, selectors[0], selectors[1:]...)

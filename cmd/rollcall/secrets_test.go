@@ -39,7 +39,7 @@ func TestSecretsInMetadataNeverPrint(t *testing.T) {
 	for _, r := range []result{
 		{t, watch.String(), ""}, u.run(0, "ls", "inventory"), u.run(0, "ls", "inventory", "--json"),
 		u.run(0, "inspect", "--admin", handler, "--json"),
-		u.run(exitNotFound, "explain", "inventory", "-l", "dsn=x", "--admin", handler),
+		u.run(exitUsage, "explain", "inventory", "-l", "dsn=x", "--admin", handler),
 		u.run(exitNotFound, "explain", "inventory", "-l", "user.password=x"),
 		u.run(exitNotFound, "call", "inventory", "-l", "user.password=x,jdbc=x"),
 	} {

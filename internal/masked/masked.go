@@ -51,7 +51,7 @@ func Metadata(metadata map[string]string) map[string]string {
 var (
 	login  = regexp.MustCompile(`://[^\s"]*@`)
 	dsn    = regexp.MustCompile(`^[^\s:/]+:[^\s]*@(\w*\(|/)`) // MySQL's, which has no scheme
-	option = regexp.MustCompile(`(?i)((?:^|[?&; ])(?:\w*password|pwd|\w*token|\w*secret)=|[?&](?:key|seeds_from)=)[^&\s"]+`)
+	option = regexp.MustCompile(`(?i)((?:^|[?&; ])[\w.-]*(?:password|passwd|pwd|token|secret|credentials?|(?:api|access|private|secret)[_.-]?key)=|[?&](?:key|seeds_from)=)[^&\s"]+`)
 )
 
 // URLs returns the text without the logins and secret options of any URLs and connection strings in it.

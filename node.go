@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -91,7 +90,7 @@ func New(ctx context.Context, cfg Config, options Options) (*Node, error) {
 	if cfg.Discovery.CacheDir != "" && cfg.Auto.FailFast == nil {
 		cfg.Auto.FailFast = new(false) // The cache is there to start during an outage.
 	}
-	n.auto = autoregister.New(publishing{n.registries, n.balancer.Router()}, cfg.Self, cfg.Auto, n.log)
+	n.auto = autoregister.New(publishing{n.registries, n}, cfg.Self, cfg.Auto, n.log)
 	n.followConfigFile()
 	return n, nil
 }
@@ -102,24 +101,9 @@ func (n *Node) newBalancer(options Options) (*loadbalancer.Balancer, error) {
 		return nil, err
 	}
 	return loadbalancer.New(n.discovery, n.config.balancer(), loadbalancer.Options{
-		Self: n.self(), Logger: n.log, Discoveries: views,
+		Self: n.labelled(n.config.Self.Instance()), Logger: n.log, Discoveries: views,
 		Strategies: options.Strategies, Filters: options.Filters, Observer: *cmp.Or(options.Observer, &loadbalancer.Observer{}),
 	})
-}
-
-// self is the process as its balancer sees it.
-func (n *Node) self() registration.Instance {
-	self := n.config.Self.Instance()
-	if n.registries == nil {
-		return self
-	}
-	for _, member := range n.registries.Members() {
-		if labeler, ok := member.Driver().(registry.Labeler); ok {
-			maps.Copy(self.Metadata, labeler.OwnMetadata())
-		}
-	}
-	maps.Copy(self.Metadata, n.config.Self.Instance().Metadata) // The config has the last word.
-	return self
 }
 
 // Client returns the client that calls peers by service ID.

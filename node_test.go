@@ -159,3 +159,17 @@ func TestLiveChangeOfLane(t *testing.T) {
 	must(t, gray.Auto().Update(t.Context(), func(instance *registration.Instance) { delete(instance.Metadata, "color") }))
 	answers(t, caller, "pay", "ab")
 }
+
+func TestOwnCallsPreferThePublishedZone(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.start("service: pay\nmetadata: {zone: a}", answering("a"))
+	f.start("service: pay\nmetadata: {zone: b}", answering("b"))
+	_, node := f.start("service: shop\ndefaults: {strategy: round_robin}", answering(""), rollcall.Customize(0, func(instance *registration.Instance) error {
+		instance.Metadata["zone"] = "a"
+		return nil
+	}))
+	answers(t, node, "pay", "a")
+	must(t, node.Auto().Update(t.Context(), func(instance *registration.Instance) { instance.Metadata["zone"] = "b" }))
+	answers(t, node, "pay", "b")
+}

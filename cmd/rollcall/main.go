@@ -60,12 +60,31 @@ a service. If something is wrong, start with: rollcall doctor
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
+	checkBuiltInArgs(root)
 
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !began {
 		err = usagef("%w\nusage: %s\nsee: %s --help", err, command.UseLine(), command.CommandPath())
 	}
 	return a.report(ctx, err)
+}
+
+// checkBuiltInArgs makes a wrong word after cobra's own subcommands an error, where it would print help and succeed.
+func checkBuiltInArgs(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "completion":
+			command.Args = cobra.ArbitraryArgs
+			command.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+		case "help":
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		}
+	}
 }
 
 func version() string {

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcall/rollcall/adapters/gossip"
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/roster"
 	"github.com/rollcall/rollcall/internal/config"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
@@ -96,8 +96,8 @@ func (f Fleet) Names(ctx context.Context) ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == ProbeService }), Failed(err)
 }
 
-// Listed returns the instances that callers are told of.
-func (f Fleet) Listed(ctx context.Context, service string) (instances []registration.Instance, err error) {
+// listed returns the instances that callers are told of.
+func (f Fleet) listed(ctx context.Context, service string) (instances []registration.Instance, err error) {
 	ctx, cancel := context.WithTimeout(ctx, f.Timeout)
 	defer cancel()
 	if members := f.Members(); len(members) == 1 {
@@ -108,13 +108,21 @@ func (f Fleet) Listed(ctx context.Context, service string) (instances []registra
 	return instances, Failed(err)
 }
 
-// All is [Fleet.Listed] with the instances that Nacos hides while they are disabled.
+// All returns the instances that callers are told of, and those that Nacos hides while they are disabled.
 func (f Fleet) All(ctx context.Context, service string) ([]registration.Instance, error) {
-	instances, err := f.Listed(ctx, service)
+	listed, err := f.listed(ctx, service)
 	if err != nil {
 		return nil, err
 	}
-	return f.withHidden(ctx, service, instances), nil
+	hidden, _ := f.Hidden(ctx, service) // It has warned.
+	if len(hidden) == 0 {
+		return listed, nil
+	}
+	var all []registration.Instance
+	for _, instance := range roster.WithHidden(registry.NewSnapshot(listed...).Shared(), hidden) {
+		all = append(all, *instance)
+	}
+	return all, nil
 }
 
 // AllIn is [Fleet.All] for one registry.
@@ -135,24 +143,6 @@ func (f Fleet) Hidden(ctx context.Context, service string) (all []registration.I
 		f.Warn(fmt.Errorf("instances that are out of service may be missing: %w", failures))
 	}
 	return all, failures
-}
-
-func (f Fleet) withHidden(ctx context.Context, service string, listed []registration.Instance) []registration.Instance {
-	hidden, _ := f.Hidden(ctx, service) // It has warned.
-	if len(hidden) == 0 {
-		return listed
-	}
-	shown := make(map[string]bool, len(listed))
-	for _, instance := range listed {
-		shown[instance.Addr()] = true
-	}
-	for _, instance := range hidden {
-		if !shown[instance.Addr()] {
-			listed, shown[instance.Addr()] = append(listed, instance), true
-		}
-	}
-	slices.SortStableFunc(listed, func(a, b registration.Instance) int { return strings.Compare(a.ID, b.ID) })
-	return listed
 }
 
 // Each is [Fleet.All] for many services.

@@ -2,110 +2,61 @@ package ui
 
 import (
 	"context"
-	"sync"
 	"time"
 
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/roster"
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
 
-const (
-	// listEvery is how often the names of the services are read. No backend streams them.
-	listEvery = 2 * time.Second
-	// keepEmpty is how long a service stays on the page after the registry forgot it.
-	keepEmpty = 10 * time.Minute
-	// maxServices bounds the watches that the page costs the registry.
-	maxServices = 4096
-)
-
-// follower holds one watch for each service.
-type follower struct {
-	fleet     *fleet
-	discovery registry.Discovery
-	hidden    *hiddenReader
-	watches   map[string]*watch
-	running   sync.WaitGroup
-	listed    bool // services that turn up from now on are news
-}
-
-type watch struct {
-	stop       context.CancelFunc
-	done       chan struct{}
-	lastListed time.Time
-}
-
 // follow keeps the fleet equal to the registry until ctx ends.
 func (f *fleet) follow(ctx context.Context, discovery registry.Discovery) {
-	w := &follower{fleet: f, discovery: discovery, hidden: newHiddenReader(discovery), watches: map[string]*watch{}}
-	defer w.running.Wait()
-	for {
+	hidden := newHiddenReader(discovery)
+	listed := false // Once it is, services that turn up are news.
+	services := roster.NewFollower(func(name string) roster.Watch {
+		f.put(&service{name: name}, nil)
+		isNews := listed
+		return roster.Watch{
+			Run:     func(ctx context.Context) { f.followService(ctx, discovery, hidden, name, isNews) },
+			IsEmpty: func() bool { return f.isEmpty(name) },
+		}
+	})
+	defer services.Stop()
+	for live := true; live; live = deadline.Sleep(ctx, roster.ListEvery) {
 		names, err := discovery.Services(ctx)
 		if err != nil {
 			f.setListing(listing{problem: err.Error()})
-		} else {
-			f.setListing(listing{unwatched: w.watchAll(ctx, names)})
-			w.dropForgotten()
+			continue
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(listEvery):
+		dropped, unwatched := services.Update(ctx, names)
+		for _, name := range dropped {
+			f.remove(name)
 		}
+		f.setListing(listing{unwatched: unwatched})
+		listed = true
 	}
 }
 
-func (w *follower) watchAll(ctx context.Context, names []string) (unwatched int) {
-	for _, name := range names {
-		if w.watches[name] == nil {
-			if len(w.watches) >= maxServices {
-				unwatched++
-				continue
-			}
-			w.watches[name] = w.start(ctx, name, w.listed)
-		}
-		w.watches[name].lastListed = time.Now()
+func (f *fleet) followService(ctx context.Context, discovery registry.Discovery, reader *hiddenReader, name string, isNews bool) {
+	snapshots, err := discovery.Watch(ctx, name)
+	if err != nil {
+		f.put(&service{name: name, problem: err.Error()}, nil)
+		return
 	}
-	w.listed = true
-	return unwatched
-}
-
-func (w *follower) start(ctx context.Context, name string, isNews bool) *watch {
-	ctx, stop := context.WithCancel(ctx)
-	started := &watch{stop: stop, done: make(chan struct{})}
 	current := &service{name: name}
-	w.fleet.put(current, nil)
-	w.running.Go(func() {
-		defer close(started.done)
-		snapshots, err := w.discovery.Watch(ctx, name)
-		if err != nil {
-			w.fleet.put(&service{name: name, problem: err.Error()}, nil)
-			return
+	var hidden []registration.Instance
+	var again <-chan time.Time
+	for snapshot, open := <-snapshots; open; {
+		if snapshot.Err == nil {
+			hidden, again = reader.read(ctx, name, hidden)
 		}
-		var hidden []registration.Instance
-		var again <-chan time.Time
-		for snapshot, open := <-snapshots; open; {
-			if snapshot.Err == nil {
-				hidden, again = w.hidden.read(ctx, name, hidden)
-			}
-			next, events := current.next(snapshot, isNews || current.listed, hidden...)
-			w.fleet.put(next, events)
-			current = next
-			select {
-			case snapshot, open = <-snapshots:
-			case <-again:
-			}
-		}
-	})
-	return started
-}
-
-func (w *follower) dropForgotten() {
-	for name, watch := range w.watches {
-		if time.Since(watch.lastListed) > keepEmpty && w.fleet.isEmpty(name) {
-			watch.stop()
-			<-watch.done
-			delete(w.watches, name)
-			w.fleet.remove(name)
+		next, events := current.next(snapshot, isNews || current.listed, hidden...)
+		f.put(next, events)
+		current = next
+		select {
+		case snapshot, open = <-snapshots:
+		case <-again:
 		}
 	}
 }

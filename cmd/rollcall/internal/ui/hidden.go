@@ -3,8 +3,6 @@ package ui
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -59,22 +57,4 @@ func (h *hiddenReader) read(ctx context.Context, service string, last []registra
 		return hidden, time.After(hiddenEvery)
 	}
 	return nil, nil
-}
-
-// withHidden returns both lists as one, in order of ID. A listed record outranks a hidden one.
-func withHidden(listed []*registration.Instance, hidden []registration.Instance) []*registration.Instance {
-	if len(hidden) == 0 {
-		return listed
-	}
-	all, taken := slices.Clone(listed), make(map[string]bool, 2*len(listed))
-	for _, instance := range listed {
-		taken[instance.ID], taken[instance.Addr()] = true, true
-	}
-	for _, instance := range hidden {
-		if !taken[instance.ID] && !taken[instance.Addr()] {
-			all, taken[instance.ID] = append(all, &instance), true
-		}
-	}
-	slices.SortFunc(all, func(a, b *registration.Instance) int { return strings.Compare(a.ID, b.ID) })
-	return all
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/roster"
 	"github.com/rollcall/rollcall/internal/masked"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
@@ -59,7 +60,7 @@ func (s *service) next(snapshot registry.Snapshot, isNews bool, hidden ...regist
 	}
 	var events []event
 	before := s.entries
-	for _, instance := range withHidden(snapshot.Shared(), hidden) {
+	for _, instance := range roster.WithHidden(snapshot.Shared(), hidden) {
 		for len(before) > 0 && before[0].source != instance && before[0].source.ID < instance.ID {
 			events, before = append(events, event{kind: kindLeft, entry: before[0]}), before[1:]
 		}

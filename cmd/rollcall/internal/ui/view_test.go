@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/adapters/memory"
+	"github.com/rollcall/rollcall/cmd/rollcall/internal/roster"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -127,8 +128,8 @@ func TestServicesComeAndGo(t *testing.T) {
 			}
 		}
 		after(nil, time.Second, 0, 0)
-		after(r.Register(t.Context(), instance("a")), listEvery, 1, 1)
-		after(r.Deregister(t.Context(), instance("a")), keepEmpty/2, 1, 2)
-		after(nil, keepEmpty, 0, 2)
+		after(r.Register(t.Context(), instance("a")), roster.ListEvery, 1, 1)
+		after(r.Deregister(t.Context(), instance("a")), roster.KeepEmpty/2, 1, 2)
+		after(nil, roster.KeepEmpty, 0, 2)
 	})
 }

@@ -20,7 +20,7 @@ var (
 	catalogV3 = endpoint{http.MethodGet, "/v3/admin/ns/instance/list"}
 )
 
-const catalogPage = 500 // keeps a page of full records under maxAnswerBytes
+const catalogPage = 500 // on Nacos 2; Nacos 3 has no pages, and sends the whole list
 
 // Hidden implements [registry.Hider]. On Nacos 3 it sees only this process's cluster,
 // and r-nacos has no such list outside its console.

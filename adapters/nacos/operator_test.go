@@ -102,6 +102,9 @@ func outOfServiceKeepsTheWeight(s *scene) {
 	must(s.T, operator.SetOutOfService(s.ctx(), s.instance(1), true))
 	w.sees()
 	s.spring().calls()
+	if hidden, err := s.client().Hidden(s.ctx(), s.service); err != nil || s.alibaba && (len(hidden) != 1 || hidden[0].ID != instance.ID) {
+		s.Errorf("the hidden instances are %+v, %v", hidden, err)
+	}
 	must(s.T, operator.SetOutOfService(s.ctx(), s.instance(1), false))
 	w.sees(instance)
 

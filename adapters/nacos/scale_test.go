@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -90,4 +91,22 @@ func TestUnusedWatchUnsubscribes(t *testing.T) {
 		})
 		return err
 	})
+}
+
+func TestHiddenInstanceOfALargeService(t *testing.T) {
+	t.Parallel()
+	const size = 1200 // over two pages, and over a megabyte
+	for _, version3 := range []bool{false, true} {
+		server, target := startScripted(t, script{version3: version3})
+		s := newScene(t, target)
+		server.locked(func() {
+			for port := 1; port <= size; port++ {
+				h := host{IP: "127.0.1.1", Port: port, Healthy: true, Enabled: port < size, Metadata: texts("note", strings.Repeat("x", 900))}
+				server.clients[strconv.Itoa(port)] = &scriptedClient{hosts: map[string]host{"public/DEFAULT_GROUP/" + s.service: h}}
+			}
+		})
+		if hidden, err := s.client().Hidden(s.ctx(), s.service); err != nil || len(hidden) != 1 || hidden[0].Port != size {
+			t.Errorf("version 3 is %t: got %d instances, %v; want the last one", version3, len(hidden), err)
+		}
+	}
 }

@@ -59,6 +59,15 @@ func (s *scripted) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch version3 := strings.HasPrefix(r.URL.Path, "/v3/"); {
 	case s.version3 && r.URL.Path == "/v1/auth/users/login" && r.PostFormValue("password") != scriptedPassword:
 		http.Error(w, `{"message":"Handle API Compatibility failed, please see log for detail."}`, http.StatusInternalServerError)
+	case !s.version3 && r.URL.Path == "/v2/ns/catalog/instances":
+		hosts := s.all(r.FormValue("namespaceId") + "/" + strings.Replace(r.FormValue("serviceName"), "@@", "/", 1))
+		slices.SortFunc(hosts, func(a, b host) int { return cmp.Compare(a.Port, b.Port) })
+		page, _ := strconv.Atoi(r.FormValue("pageNo"))
+		size, _ := strconv.Atoi(r.FormValue("pageSize"))
+		instances, _ := json.Marshal(hosts[min((page-1)*size, len(hosts)):min(page*size, len(hosts))])
+		fmt.Fprintf(w, `{"data":{"count":%d,"instances":%s}}`, len(hosts), instances)
+	case s.version3 && r.URL.Path == "/v3/admin/ns/instance/list": // It has no pages.
+		_ = json.NewEncoder(w).Encode(map[string][]host{"data": s.all(service)})
 	case s.version3 && !version3:
 		http.Error(w, "deprecated", http.StatusGone)
 	case version3 && !s.version3:

@@ -13,8 +13,6 @@ import (
 	"strings"
 )
 
-const maxAnswerBytes = 1 << 20
-
 // web calls the HTTP API, which alone can log in and edit an instance.
 type web struct {
 	client      *http.Client
@@ -69,7 +67,7 @@ func (w *web) send(ctx context.Context, to server, at endpoint, form url.Values,
 		return nil, fmt.Errorf("%s: %w", what, errors.Unwrap(err))
 	}
 	defer res.Body.Close()
-	answer, err := io.ReadAll(io.LimitReader(res.Body, maxAnswerBytes))
+	answer, err := io.ReadAll(http.MaxBytesReader(nil, res.Body, maxMessageBytes))
 	if err == nil && res.StatusCode != http.StatusOK {
 		err = &refusal{res.StatusCode, without(string(answer), token, form.Get("password"))}
 	}

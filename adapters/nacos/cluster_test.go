@@ -15,19 +15,38 @@ import (
 	"github.com/rollcall/rollcall/registration"
 )
 
-// startRNacosCluster starts over if a node is left out: it asks to join only once, and now and then in vain.
-func startRNacosCluster(t *testing.T) (nodes []target) {
-	eventually(t, func() (err error) {
+// setUpTime is how long a step of a cluster's set-up may take before it counts as lost.
+const setUpTime = 10 * time.Second
+
+// startRNacosCluster starts over if a node is left out. Each asks to join, and tells
+// its address, only once, and now and then in vain.
+func startRNacosCluster(t *testing.T) []target {
+	for range 10 {
+		nodes, err := formRNacosCluster(t)
+		if err == nil {
+			return nodes
+		}
+		t.Log("starting over:", err)
 		for _, node := range nodes {
 			node.Stop()
 		}
-		// One at a time: of two nodes that join at once, one is forgotten.
-		for nodes = nil; len(nodes) < 3 && err == nil; err = awaitMembers(t, nodes) {
-			nodes = append(nodes, startRNacosNode(t, nodes))
+	}
+	t.Fatal("the cluster never formed")
+	return nil
+}
+
+func formRNacosCluster(t *testing.T) (nodes []target, err error) {
+	for range 3 { // One at a time: of two nodes that join at once, one is forgotten.
+		nodes = append(nodes, startRNacosNode(t, nodes))
+		if err := awaitAll(t, nodes, "/nacos/v1/raft/metrics", func(v view) int { return len(v.Config.Members) }); err != nil {
+			return nodes, err
 		}
-		return err
-	})
-	return nodes
+	}
+	// A member may still lack another's address, so see that each hears from all.
+	for n, node := range nodes {
+		(&scene{t, node, "probe"}).spring().register(host{IP: "127.0.1.1", Port: 1 + n, Weight: 1, Enabled: true, Metadata: texts()})
+	}
+	return nodes, awaitAll(t, nodes, "/nacos/v1/ns/instance/list?serviceName=probe", func(v view) int { return len(v.Hosts) })
 }
 
 func startRNacosNode(t *testing.T, earlier []target) target {
@@ -39,23 +58,25 @@ func startRNacosNode(t *testing.T, earlier []target) target {
 	return target{Server: server, grpcPort: int(netip.MustParseAddrPort(server.Addr).Port()) + 1000}
 }
 
-// awaitMembers waits until each node knows of all.
-func awaitMembers(t *testing.T, nodes []target) error {
-	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
+// view is a node's answer about the cluster's members, or about a service.
+type view struct {
+	Config struct{ Members []int } `json:"membership_config"`
+	Hosts  []json.RawMessage
+}
+
+// awaitAll waits until each node's answer counts one for every node.
+func awaitAll(t *testing.T, nodes []target, path string, count func(view) int) error {
+	ctx, cancel := context.WithTimeout(t.Context(), setUpTime)
 	defer cancel()
 	for _, node := range nodes {
 		for {
-			var metrics struct {
-				Config struct{ Members []int } `json:"membership_config"`
-			}
-			answer, err := node.Request(ctx, http.MethodGet, "/nacos/v1/raft/metrics", "")
-			if err == nil && json.Unmarshal([]byte(answer), &metrics) == nil && len(metrics.Config.Members) == len(nodes) {
+			var got view
+			answer, err := node.Request(ctx, http.MethodGet, path, "")
+			if err == nil && json.Unmarshal([]byte(answer), &got) == nil && count(got) == len(nodes) {
 				break
 			}
-			if !deadline.Sleep(ctx, 10*time.Millisecond) {
-				err = errors.Join(fmt.Errorf("%s does not know of %d members: %s", node.Addr, len(nodes), answer), err)
-				t.Log(err)
-				return err
+			if !deadline.Sleep(ctx, 25*time.Millisecond) {
+				return errors.Join(fmt.Errorf("%s%s does not show %d nodes: %s", node.Addr, path, len(nodes), answer), err)
 			}
 		}
 	}

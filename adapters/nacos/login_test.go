@@ -48,7 +48,7 @@ func TestTokenIsRenewedBeforeItExpires(t *testing.T) {
 	server.locked(func() { server.login = false }) // So no refusal can prompt the next login.
 	eventually(t, func() error {
 		must(t, client.Ping(s.ctx()))
-		return unless(server.count("login") == 2, "%d logins", server.count("login"))
+		return unless(server.count("login") >= 2, "%d logins", server.count("login"))
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// propagation covers the server's delay of a push, up to a second, and [emptyListDelay].
+	// propagation covers the server's delay of a push, up to a second, and [massLossDelay].
 	propagation  = 2 * time.Second
 	servicesPage = 1000
 )

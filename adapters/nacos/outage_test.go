@@ -25,6 +25,7 @@ func TestOutages(t *testing.T) {
 		"SilentAtStart":       silentAtStart,
 		"OnlyTheHTTPPortOpen": onlyTheHTTPPortOpen,
 		"DownWithoutHTTP":     downWithoutHTTP,
+		"LeavingWithoutHTTP":  leavingWithoutHTTP,
 	})
 	t.Run("GracefulShutdown", func(t *testing.T) { gracefulShutdown(newScene(t, server)) })
 }
@@ -146,6 +147,33 @@ func downWithoutHTTP(s *scene) {
 	java.calls()
 }
 
+// An operator's changes outlast a spell away, even if the HTTP port fails as that begins.
+func leavingWithoutHTTP(s *scene) {
+	web, weighed, offline := testserver.NewProxy(s.T, s.Addr), s.instance(1), s.instance(2)
+	owner, java := s.open(fmt.Sprintf("%s?grpc_port=%d", s.URLVia(web.Addr), s.grpcPort)), s.spring()
+	must(s.T, errors.Join(owner.Register(s.ctx(), weighed), owner.Register(s.ctx(), offline)))
+	for _, shown := range java.calls(weighed, offline) {
+		if shown.IP == weighed.Host {
+			s.editInConsole(shown, 5, true)
+		} else {
+			s.editInConsole(shown, 1, false)
+		}
+	}
+	want, w := weighed, s.watch(s.client(), s.service)
+	want.Weight = registration.WeightOf(5)
+	w.sees(want)
+
+	web.Cut()
+	must(s.T, errors.Join(owner.Deregister(s.ctx(), weighed), owner.SetStatus(s.ctx(), offline, registration.StatusDown)))
+	w.sees()
+	web.Restore()
+	must(s.T, errors.Join(owner.SetStatus(s.ctx(), offline, registration.StatusUp), owner.Register(s.ctx(), weighed)))
+	w.sees(want)
+	if status, err := owner.Status(s.ctx(), offline); err != nil || status != registration.StatusOutOfService {
+		s.Errorf("the instance that was offline is %s, %v", status, err)
+	}
+}
+
 func gracefulShutdown(s *scene) {
 	first, second := s.instance(1, "version", "1"), s.instance(2)
 	owner := s.started(first)
@@ -161,22 +189,27 @@ func gracefulShutdown(s *scene) {
 	w.neverLost(2)
 }
 
-func TestShutdownThatPushesAnEmptyList(t *testing.T) {
+func TestShutdownThatPushesAShorterList(t *testing.T) {
 	t.Parallel()
-	server, target := startScripted(t, script{})
-	s := newScene(t, target)
-	s.started(s.instance(1))
-	w := s.watch(s.client(), s.service)
-	w.sees(s.instance(1))
-	server.locked(func() {
-		server.refuse = func(string, int) int { return 300 }
-		for _, client := range server.clients {
-			must(t, client.stream.Send(wire{ServiceInfo: &wire{Group: "DEFAULT_GROUP", Name: s.service}}.payload("NotifySubscriberRequest")))
-			time.AfterFunc(50*time.Millisecond, client.hangUp)
+	for left := range 3 {
+		server, target := startScripted(t, script{})
+		s := newScene(t, target)
+		for n := 1; n <= 3; n++ {
+			s.started(s.instance(n))
 		}
-	})
-	w.until("the outage", broken)
-	w.neverLost(1)
+		w := s.watch(s.client(), s.service)
+		w.sees(s.instance(1), s.instance(2), s.instance(3))
+		server.locked(func() {
+			server.refuse = func(string, int) int { return 300 }
+			list := server.list("public/DEFAULT_GROUP/" + s.service)
+			list.Hosts = list.Hosts[:left]
+			for _, client := range server.clients {
+				must(t, client.stream.Send(wire{ServiceInfo: list}.payload("NotifySubscriberRequest")))
+			}
+		})
+		w.until("the outage", broken)
+		w.neverLost(3)
+	}
 }
 
 func TestAskedToReconnect(t *testing.T) {

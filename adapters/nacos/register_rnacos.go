@@ -86,9 +86,29 @@ func (c *claim) readMarks(ctx context.Context, at record) (stored record, exists
 	return stored, exists, nil
 }
 
-// saveMarks is readMarks ahead of a removal, which matters more and must not wait long.
+// saveMarks is readMarks ahead of a removal, which matters more and must not wait long for HTTP.
 func (c *claim) saveMarks(ctx context.Context, at record) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _, _ = c.readMarks(ctx, at)
+	if _, _, err := c.readMarks(brief, at); err != nil {
+		c.inferMarks(ctx, at)
+	}
+}
+
+// inferMarks takes the marks from the callers' list, which omits a record that is disabled.
+func (c *claim) inferMarks(ctx context.Context, at record) {
+	answer, err := c.session.call(ctx, "ServiceQueryRequest", request{service: c.service})
+	if err != nil || answer.ServiceInfo == nil {
+		return // Nor will the removal work, and the record goes with the connection.
+	}
+	for _, text := range answer.ServiceInfo.Hosts {
+		if shown, err := parseRecord(text); err == nil && shown.IP == at.IP && shown.Port == at.Port {
+			c.marks = marksOf(shown)
+			return
+		}
+	}
+	if c.listed != nil && c.listed.Healthy {
+		c.marks = marksOf(*c.listed)
+		c.marks.disabled = true
+	}
 }

@@ -20,6 +20,8 @@ import (
 // spreadTime is how long a change takes to reach every node. They are told twice a second.
 const spreadTime = time.Second
 
+const readsPerSpread = 10
+
 var membersEndpoint = endpoint{http.MethodGet, "/v1/raft/metrics"}
 
 // create starts with a hidden record, so that nobody sees a predecessor's metadata.
@@ -64,7 +66,7 @@ func (c *claim) unstick(ctx context.Context, want record) error {
 	if err := c.session.edit(ctx, c.service, want, want.Metadata); err != nil {
 		return fmt.Errorf("cannot replace the metadata that r-nacos keeps for this address: %w", err)
 	}
-	for began := time.Now(); ; deadline.Sleep(ctx, spreadTime/10) { // Once ctx has ended, the fetch fails.
+	for reads := 1; ; reads++ {
 		stored, err := c.session.fetch(ctx, c.service, want)
 		if err != nil {
 			return err
@@ -72,10 +74,11 @@ func (c *claim) unstick(ctx context.Context, want record) error {
 		difference := stored.Metadata.firstDifference(want.Metadata)
 		if difference == "" {
 			return nil
-		} else if time.Since(began) > 2*spreadTime {
+		} else if reads > readsPerSpread*2 { // Not by the clock: a slow answer says nothing against the server.
 			return errors.Join(fmt.Errorf("%w: %s: start r-nacos with RNACOS_NAMING_INSTANCE_METADATA_PERSISTENCE_ENABLE=false",
 				registration.ErrInvalid, difference), c.withdraw(ctx))
 		}
+		deadline.Sleep(ctx, spreadTime/readsPerSpread) // If ctx has ended, the next read fails.
 	}
 }
 

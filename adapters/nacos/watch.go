@@ -2,15 +2,14 @@ package nacos
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
 
-// emptyListDelay is how long the news that everyone has left is doubted.
-const emptyListDelay = 500 * time.Millisecond
+// massLossDelay is how long the news that most instances have left is doubted.
+const massLossDelay = 500 * time.Millisecond
 
 func (d *driver) Watch(ctx context.Context, name string, sink registry.Sink) error {
 	s, err := d.reader.Get(ctx)
@@ -27,8 +26,8 @@ func (d *driver) Watch(ctx context.Context, name string, sink registry.Sink) err
 	var instances []registration.Instance
 	for {
 		hosts, err := f.next(ctx)
-		if err == nil && len(hosts) == 0 && len(instances) > 0 {
-			hosts, err = f.confirmEmpty(ctx)
+		if err == nil && len(hosts) < len(instances) {
+			hosts, err = f.confirmLoss(ctx, hosts, len(instances))
 		}
 		if err != nil {
 			return err
@@ -38,19 +37,18 @@ func (d *driver) Watch(ctx context.Context, name string, sink registry.Sink) err
 	}
 }
 
-// confirmEmpty returns the list to believe after an empty one. A server that shuts
-// down drops its clients one by one, and may tell the last that all the others have
-// left. The list counts only if the server still answers a little later.
-func (f *feed) confirmEmpty(ctx context.Context) (hostList, error) {
-	doubt, cancel := context.WithTimeout(ctx, emptyListDelay)
+// confirmLoss returns the list to believe after one that is shorter than before. A server
+// that shuts down drops its clients one by one, and may tell the last that others have left.
+// So the list counts only if the server still answers: at once or, if most are gone, a little later.
+func (f *feed) confirmLoss(ctx context.Context, hosts hostList, before int) (hostList, error) {
+	doubt, cancel := context.WithTimeout(ctx, massLossDelay)
 	defer cancel()
-	for {
-		hosts, err := f.next(doubt)
-		switch {
-		case errors.Is(err, context.DeadlineExceeded):
-			return nil, f.session.ping(ctx)
-		case err != nil || len(hosts) > 0:
-			return hosts, err
+	for 2*len(hosts) < before {
+		later, err := f.next(doubt)
+		if err != nil {
+			break // If the session or ctx has ended, the ping says so.
 		}
+		hosts = later
 	}
+	return hosts, f.session.ping(ctx)
 }

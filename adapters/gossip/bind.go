@@ -38,7 +38,7 @@ func (p place) close() {
 
 // bind takes a port, and works out the address to advertise.
 func bind(ctx context.Context, p plan, log *slog.Logger) (place, error) {
-	local, public, err := p.hosts(ctx)
+	local, public, err := p.hosts(ctx, func(addr netip.Addr) bool { return deviceWith(addr) != nil })
 	if err != nil {
 		return place{}, err
 	}
@@ -73,7 +73,8 @@ func bind(ctx context.Context, p plan, log *slog.Logger) (place, error) {
 }
 
 // hosts returns the address to listen on and, if that differs, the one to advertise.
-func (p plan) hosts(ctx context.Context) (local, public netip.Addr, err error) {
+// isOwn reports whether an address is this machine's.
+func (p plan) hosts(ctx context.Context, isOwn func(netip.Addr) bool) (local, public netip.Addr, err error) {
 	if p.advertise.host != "" {
 		if public, err = p.resolveOwn(ctx, p.advertise.host); err != nil {
 			return local, public, fmt.Errorf("advertise: %w", err)
@@ -84,11 +85,13 @@ func (p plan) hosts(ctx context.Context) (local, public netip.Addr, err error) {
 		if local, err = p.resolveOwn(ctx, p.bind.host); err != nil {
 			return local, public, fmt.Errorf("bind: %w", err)
 		}
-	case p.loopback && public.IsValid():
+	case public.IsValid() && (p.loopback || isOwn(public)):
 		local = public
 	case p.loopback:
 		local, err = p.resolveOwn(ctx, p.seeds[0].host)
-	case public.IsValid(): // It may belong to a router rather than to this machine.
+	case public.Is4(): // It is a router's, which may forward to any interface.
+		local = netip.IPv4Unspecified() // With IPv6 turned off, [::] cannot be bound.
+	case public.Is6():
 		local = netip.IPv6Unspecified()
 	default:
 		local, err = p.chooseHost(ctx, netip.Addr{})
@@ -174,21 +177,23 @@ func listen(addr netip.AddrPort) (transport.Sockets, error) {
 	return transport.Sockets{Packets: packets, Streams: streams, Dial: new(net.Dialer).DialContext}, nil
 }
 
-// joinGroup listens and sends on the interface that has one of the addresses, or else on the default one.
-func (p *place) joinGroup(group netip.AddrPort, own ...netip.Addr) error {
-	devices, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	var chosen *net.Interface
+// deviceWith returns an interface that has one of the addresses, or nil.
+func deviceWith(wanted ...netip.Addr) *net.Interface {
+	devices, _ := net.Interfaces() // What cannot be listed, or vanishes meanwhile, has no address.
 	for _, device := range devices {
-		addrs, _ := device.Addrs() // An interface may vanish meanwhile; it then has none.
+		addrs, _ := device.Addrs()
 		for _, addr := range addrs {
-			if prefix, err := netip.ParsePrefix(addr.String()); err == nil && slices.Contains(own, prefix.Addr()) {
-				chosen = &device
+			if prefix, err := netip.ParsePrefix(addr.String()); err == nil && slices.Contains(wanted, prefix.Addr()) {
+				return &device
 			}
 		}
 	}
+	return nil
+}
+
+// joinGroup listens and sends on the interface that has one of the addresses, or else on the default one.
+func (p *place) joinGroup(group netip.AddrPort, own ...netip.Addr) error {
+	chosen := deviceWith(own...)
 	socket, err := net.ListenMulticastUDP("udp4", chosen, net.UDPAddrFromAddrPort(group))
 	if err != nil {
 		return err

@@ -20,6 +20,9 @@ func TestKeyIsRequiredOffLoopback(t *testing.T) {
 		`servers: [192.0.2.1]`:                              needsKey,
 		`multicast: true`:                                   needsKey,
 		`seeds_from: "memory://"`:                           needsKey,
+		`{servers: [seed], advertise: 192.0.2.1}`:           needsKey,
+		`{seeds_from: "memory://", advertise: outside}`:     needsKey,
+		`{servers: [127.0.0.1], advertise: outside}`:        mixes,
 		`{servers: [127.0.0.1], bind: 0.0.0.0}`:             mixes,
 		`{servers: [127.0.0.1], advertise: 192.0.2.1}`:      mixes,
 		`{servers: [127.0.0.1], multicast: true}`:           mixes,
@@ -41,16 +44,37 @@ func TestPortsToTry(t *testing.T) {
 		`{servers: [seed], advertise: "outside:80"}`: "[192.0.2.2:80]",
 		`multicast: true`:                            "[192.0.2.2:7946]",
 	} {
-		o := defaultOptions()
-		o.Key = config.NewSecret(oldKey)
-		if err := config.DecodeYAML("test", []byte(text), &o); err != nil {
-			t.Fatal(err)
-		}
-		p, _ := o.plan()
-		if got := fmt.Sprint(p.candidates(netip.MustParseAddr("192.0.2.2"))); got != want {
+		if got := fmt.Sprint(planOf(t, text).candidates(netip.MustParseAddr("192.0.2.2"))); got != want {
 			t.Errorf("%s tries %s, want %s", text, got, want)
 		}
 	}
+}
+
+func TestOnlyAnothersAddressMakesAMemberListenEverywhere(t *testing.T) {
+	isOwn := func(addr netip.Addr) bool { return addr.String() == "192.0.2.2" }
+	for text, want := range map[string]string{
+		`{servers: [seed], advertise: 192.0.2.2}`:                     "192.0.2.2",
+		`{servers: [seed], advertise: 198.51.100.1}`:                  "0.0.0.0",
+		`{servers: [seed], advertise: "2001:db8::1"}`:                 "::",
+		`{servers: [seed], advertise: 198.51.100.1, bind: 192.0.2.2}`: "192.0.2.2",
+		`{servers: [127.0.0.1], advertise: 127.0.0.2}`:                "127.0.0.2",
+		`{servers: [127.0.0.1], advertise: ":80", bind: ":81"}`:       "127.0.0.1",
+	} {
+		if local, _, err := planOf(t, text).hosts(t.Context(), isOwn); err != nil || local.String() != want {
+			t.Errorf("%s listens on %s (%v), want %s", text, local, err, want)
+		}
+	}
+}
+
+func planOf(t *testing.T, text string) plan {
+	t.Helper()
+	o := defaultOptions()
+	o.Key = config.NewSecret(oldKey)
+	if err := config.DecodeYAML("test", []byte(text), &o); err != nil {
+		t.Fatal(err)
+	}
+	p, _ := o.plan() // Decoding has checked it.
+	return p
 }
 
 func FuzzParseEndpoint(f *testing.F) {

@@ -26,7 +26,7 @@ func TestOffLoopback(t *testing.T) {
 		actAsHost(t, host)
 		return
 	}
-	t.Parallel()
+	// Not parallel: until it execs, a child holds a copy of every socket, and so keeps other tests' ports busy.
 	testserver.SystemProgram(t, "ip", "netns")
 	testserver.SystemProgram(t, "nsenter", "netns")
 	var hosts [2]*exec.Cmd

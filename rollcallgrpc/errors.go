@@ -13,7 +13,6 @@ import (
 
 var (
 	errUnprocessed = errors.New("the connection closed or refused the call before it ran")
-	errDialGivenUp = loadbalancer.ErrDialGivenUp
 
 	errNotBalanced = status.Error(codes.Internal,
 		"a channel with Rollcall's dial options calls only services: write its target as "+targetPrefix+"service")
@@ -65,3 +64,6 @@ func (e attemptError) Unwrap() error { return e.cause }
 type answerError codes.Code
 
 func (e answerError) Error() string { return "status " + codes.Code(e).String() }
+
+// GRPCCode lets rollcallotel, which does not link gRPC, read the status that ended a stream's context.
+func (e answerError) GRPCCode() int { return int(e) }

@@ -49,7 +49,7 @@ func (l *link) Reset() {
 	giveUp := l.endpoint.State() == loadbalancer.Frozen && l.endpoint.HasHealthySibling()
 	for _, c := range l.all() {
 		if giveUp {
-			c.dropIf(connecting, errDialGivenUp)
+			c.dropIf(connecting, loadbalancer.ErrDialGivenUp)
 		}
 		c.dropIf(connected, errUnprocessed)
 	}
@@ -61,7 +61,7 @@ func (l *link) Close() {
 	l.closed = true
 	l.mu.Unlock()
 	for _, c := range l.all() {
-		c.drop(errDialGivenUp)
+		c.drop(loadbalancer.ErrDialGivenUp)
 	}
 	if p := l.takeProber(); p != nil {
 		p.close()

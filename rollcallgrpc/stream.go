@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/rollcall/rollcall/loadbalancer"
 )
@@ -21,7 +22,7 @@ func (c *Client) StreamInterceptor(ctx context.Context, desc *grpc.StreamDesc, c
 		return open(ctx, desc, cc, method, options...)
 	}
 	s := &stream{streamCall: newStreamCall(desc, cc, method, open, options), decided: make(chan struct{})}
-	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	// The balancer waits for an answer, which may need messages that the caller has yet to send.
 	go func() { s.decide(c.do(s.ctx, service, method, s.streamCall, s.options.waitsForReady())) }()
 	select {
@@ -38,7 +39,7 @@ func (c *Client) StreamInterceptor(ctx context.Context, desc *grpc.StreamDesc, c
 type stream struct {
 	*streamCall
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 
 	decided chan struct{} // closed once the next three are set
 	winner  *streamAttempt
@@ -69,6 +70,7 @@ func (s *stream) end(err error) {
 		if errors.Is(err, io.EOF) {
 			err = nil
 		}
+		s.cancel(answerError(status.Code(err))) // before Done, which cancels the attempt's context with no cause
 		var answer *envelope
 		if s.winner != nil {
 			if slices.ContainsFunc(s.options, receivesResult) {
@@ -77,7 +79,6 @@ func (s *stream) end(err error) {
 			s.chosen.Done()
 		}
 		s.options.deliver(answer, err)
-		s.cancel()
 	})
 }
 

@@ -94,6 +94,17 @@ func (t *Telemetry) endAttempt(ctx context.Context, event loadbalancer.AttemptEv
 	if event.Number > 1 {
 		t.retries.Add(ctx, 1, metric.WithAttributes(a.target.attributes(racedKey.Bool(event.Raced))...))
 	}
+	if a.protocol == protocolGRPC && event.Untimed && event.Outcome == loadbalancer.Answered && event.Status == 0 && a.span.IsRecording() {
+		context.AfterFunc(ctx, func() {
+			a.verdict, event.Err = verdictOfStream(ctx)
+			a.endSpan(ctx, event)
+		})
+		return
+	}
+	a.endSpan(ctx, event)
+}
+
+func (a *attempt) endSpan(ctx context.Context, event loadbalancer.AttemptEvent) {
 	if a.span.IsRecording() {
 		a.span.SetAttributes(a.details(event)...)
 		// Neither a caller's change of mind nor a lost race is a fault.
@@ -111,7 +122,8 @@ func (a *attempt) details(event loadbalancer.AttemptEvent) []attribute.KeyValue 
 	host, portText, _ := net.SplitHostPort(e.Addr())
 	port, _ := strconv.Atoi(portText)
 	all := append(make([]attribute.KeyValue, 0, 16), a.attributes()...)
-	all = append(all, semconv.NetworkPeerAddress(host), semconv.NetworkPeerPort(port), instanceKey.String(instance.ID), attemptKey.Int(event.Number))
+	all = append(all, semconv.ServerPort(port), semconv.NetworkPeerAddress(host), semconv.NetworkPeerPort(port),
+		instanceKey.String(instance.ID), attemptKey.Int(event.Number))
 	if a.service == other {
 		all = append(all, semconv.ServerAddress(e.Service()))
 	}

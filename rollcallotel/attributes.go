@@ -135,6 +135,21 @@ func verdictOf(ctx context.Context, protocol string, outcome loadbalancer.Outcom
 	return verdict{status: status}
 }
 
+// streamEnd is the cause with which rollcallgrpc ends a stream's context, unless the caller has ended it first.
+type streamEnd interface {
+	error
+	GRPCCode() int
+}
+
+// verdictOfStream is for the context of a gRPC stream that was answered, and has ended.
+func verdictOfStream(ctx context.Context) (verdict, error) {
+	cause := context.Cause(ctx)
+	if end, ok := errors.AsType[streamEnd](cause); ok {
+		return verdictOf(ctx, protocolGRPC, loadbalancer.Answered, end.GRPCCode(), false), cause
+	}
+	return verdictOf(ctx, protocolGRPC, loadbalancer.Abandoned, noStatus, false), ctx.Err()
+}
+
 func isOverdue(ctx context.Context) bool {
 	deadline, set := ctx.Deadline()
 	return set && time.Until(deadline) <= 0

@@ -1,6 +1,7 @@
 package rollcallotel_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -56,6 +57,9 @@ func newScene(t testing.TB, cfg rollcall.Config, backends ...registry.Backend) *
 func (s *scene) start(cfg rollcall.Config, options *rollcallotel.Options, backends ...registry.Backend) {
 	if len(backends) == 0 {
 		cfg.Registry.URL, backends = "memory://", []registry.Backend{memory.Backend}
+	}
+	if _, isTest := s.TB.(*testing.T); isTest { // A pause of a busy machine must not pass for a freeze or a dead host.
+		cfg.Defaults.FreezeTimeout, cfg.Defaults.ConnectTimeout = cmp.Or(cfg.Defaults.FreezeTimeout, new(time.Duration)), time.Minute
 	}
 	nodeOptions := rollcall.Options{Backends: backends, Logger: slog.New(slog.DiscardHandler)}
 	var telemetry *rollcallotel.Telemetry

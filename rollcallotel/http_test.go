@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +14,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/rollcall/rollcall"
+	"github.com/rollcall/rollcall/internal/testserver"
+	"github.com/rollcall/rollcall/loadbalancer"
 	"github.com/rollcall/rollcall/loadbalancer/routing"
 	"github.com/rollcall/rollcall/rollcallotel"
 )
@@ -31,11 +32,13 @@ func TestEachAttemptIsASpanThatThePeerContinues(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}
-	s.serve("inventory", "a", failOnce)
-	s.serve("inventory", "b", failOnce)
+	ports := map[string]int{}
+	for _, id := range []string{"a", "b"} {
+		ports[id] = s.serve("inventory", id, failOnce).Port
+	}
 
 	ctx, parent := s.traces.Tracer("").Start(t.Context(), "order")
-	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://inventory/items/42?token=secret", nil)
+	req, _ := http.NewRequestWithContext(routing.WithPreferredInstance(ctx, "a"), http.MethodGet, "http://inventory/items/42?token=secret", nil)
 	req.Header = http.Header{"Accept": {"text/plain"}, "Traceparent": {"the gateway's caller's"}}
 	res, err := s.node.Client().Do(req)
 	must(t, err)
@@ -54,7 +57,7 @@ func TestEachAttemptIsASpanThatThePeerContinues(t *testing.T) {
 			t.Error("the query is in the span")
 		}
 	}
-	s.describes(spans[0], "GET client Error", "error.type=503", "rollcall.attempt=1", "url.full=http://inventory/items/42")
+	s.describes(spans[0], "GET client Error", "error.type=503", "rollcall.attempt=1", fmt.Sprint("server.port=", ports["a"]), "url.full=http://inventory/items/42")
 	s.describes(spans[1], "GET client Unset", "http.request.resend_count=1", "network.peer.address=127.0.0.1", "rollcall.instance.version=1.10")
 	s.reports(
 		"http.client.request.duration{error.type=503,http.request.method=GET,http.response.status_code=503,server.address=inventory} 1",
@@ -65,22 +68,19 @@ func TestEachAttemptIsASpanThatThePeerContinues(t *testing.T) {
 
 func TestAReadThatOvertakesAFrozenInstance(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, rollcall.Config{})
+	s := newScene(t, rollcall.Config{Defaults: loadbalancer.Settings{FreezeTimeout: new(2 * time.Second)}})
 	frozen, err := net.Listen("tcp", "127.0.0.1:0") // The kernel connects, and nobody answers.
 	must(t, err)
 	defer frozen.Close()
 	s.list("inventory", "frozen", frozen.Addr())
 	s.serve("inventory", "well", answer)
-	calls := 0
-	for ; len(s.spans.Ended()) == calls; calls++ {
-		must(t, s.call(t.Context(), "GET", "http://inventory"))
-	}
-	spans := s.spans.Ended()[calls-1:]
+	must(t, s.call(routing.WithPreferredInstance(t.Context(), "frozen"), "GET", "http://inventory"))
+	spans := s.spans.Ended()
 	s.describes(spans[0], "client Unset", "rollcall.instance.id=well", "rollcall.raced=true")
 	s.describes(spans[1], "client Unset", "rollcall.instance.id=frozen", "error.type=abandoned")
 	s.reports("rollcall.retries{rollcall.protocol=http,rollcall.raced=true,server.address=inventory} 1",
 		"rollcall.ejections{rollcall.protocol=http,rollcall.state=frozen,server.address=inventory} 1",
-		fmt.Sprint("rollcall.call.duration{rollcall.protocol=http,server.address=inventory} ", calls))
+		"rollcall.call.duration{rollcall.protocol=http,server.address=inventory} 1")
 }
 
 func TestOwnPropagatorAndRoutingHeadersGoTogether(t *testing.T) {
@@ -97,19 +97,25 @@ func TestOwnPropagatorAndRoutingHeadersGoTogether(t *testing.T) {
 	}
 }
 
+// overdueAtEnd passes its deadline when its context ends.
+type overdueAtEnd struct{ context.Context }
+
+func (o overdueAtEnd) Deadline() (time.Time, bool) { return time.Unix(1, 0), o.Err() != nil }
+
 func TestFailuresAreToldApart(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, rollcall.Config{Services: map[string]rollcall.ServiceConfig{"billing": {}}})
-	dead := httptest.NewServer(nil)
-	s.list("dead", "a", dead.Listener.Addr())
+	s.list("dead", "a", &net.TCPAddr{Port: testserver.FreePort(t)})
 	cancelled, cancel := context.WithCancel(t.Context())
+	life, expire := context.WithCancel(t.Context())
 	s.serve("slow", "a", func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/cancel" {
 			cancel()
+		} else {
+			expire()
 		}
 		<-r.Context().Done()
 	})
-	dead.Close()
 
 	_ = s.call(cancelled, "GET", "http://slow/cancel")
 	_ = s.call(t.Context(), "GET", "http://billing")
@@ -117,9 +123,7 @@ func TestFailuresAreToldApart(t *testing.T) {
 	s.describes(s.spans.Ended()[1], "choose instance internal Error", "error.type=no_instances", "server.address=billing")
 	_ = s.call(t.Context(), "GET", "http://dead")
 	_ = s.call(routing.WithSelector(t.Context(), routing.Equal("version", "9")), "GET", "http://slow")
-	overdue, stop := context.WithTimeout(t.Context(), time.Second)
-	defer stop()
-	_ = s.call(overdue, "GET", "http://slow")
+	_ = s.call(overdueAtEnd{life}, "GET", "http://slow")
 	s.reports(
 		"rollcall.call.duration{error.type=abandoned,rollcall.protocol=http,server.address=slow} 1",
 		"rollcall.call.duration{error.type=timeout,rollcall.protocol=http,server.address=slow} 1",

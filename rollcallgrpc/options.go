@@ -27,15 +27,14 @@ func receivesResult(option grpc.CallOption) bool {
 	return false
 }
 
-// forAttempt returns the options that every attempt shares, and its own.
-func (o callOptions) forAttempt(own ...grpc.CallOption) []grpc.CallOption {
-	options := make([]grpc.CallOption, 0, len(o)+len(own)+1)
+// appendShared adds the options that every attempt gets.
+func (o callOptions) appendShared(options []grpc.CallOption) []grpc.CallOption {
 	for _, option := range o {
 		if !receivesResult(option) {
 			options = append(options, option)
 		}
 	}
-	return append(append(options, own...), balanced{})
+	return append(options, balanced{})
 }
 
 func (o callOptions) waitsForReady() (waits bool) {

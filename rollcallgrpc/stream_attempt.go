@@ -49,7 +49,7 @@ func (c *streamCall) Send(ctx context.Context, chosen *loadbalancer.Attempt, hea
 
 func (c *streamCall) await(a *streamAttempt) (result loadbalancer.Result) {
 	var err error
-	if a.stream, err = c.open(&a.attempt, c.desc, c.cc, c.method, c.options.forAttempt(grpc.OnFinish(a.finish))...); err != nil {
+	if a.stream, err = c.open(&a.attempt, c.desc, c.cc, c.method, c.options.appendShared([]grpc.CallOption{grpc.OnFinish(a.finish)})...); err != nil {
 		result, _ = a.result(err)
 		return result
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -59,6 +60,7 @@ type unaryAttempt struct {
 	answer envelope
 	spare  any // holds the reply, if another attempt had the caller's
 	err    error
+	room   [2]grpc.CallOption // for those of most calls
 }
 
 func (*unaryAttempt) Close() error { return nil }
@@ -78,8 +80,11 @@ func (c *unaryCall) Send(ctx context.Context, chosen *loadbalancer.Attempt, head
 		reply = a.spare
 	}
 	a.begin(ctx, c.cc, chosen, header)
-	a.err = c.invoke(&a.attempt, c.method, c.request, reply, c.cc,
-		c.options.forAttempt(grpc.Header(&a.answer.header), grpc.Peer(&a.answer.peer))...)
+	own := a.room[:0]
+	if slices.ContainsFunc(c.options, receivesResult) { // grpc-go copies the header, and the trailer has the drain mark too.
+		own = append(own, grpc.Header(&a.answer.header), grpc.Peer(&a.answer.peer))
+	}
+	a.err = c.invoke(&a.attempt, c.method, c.request, reply, c.cc, c.options.appendShared(own)...)
 	if a.err != nil && a.spare == nil {
 		c.replyTaken.Store(false)
 	}

@@ -147,7 +147,7 @@ func TestRaceWithAnotherCodec(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	_, network := f.addProxied("frozen", nil)
-	c := f.caller("")
+	c := f.caller("defaults: {connect_timeout: 1m}")
 	eventually(t, "it connects", func() bool { id, _ := c.write(t.Context()); return id == "frozen" })
 	f.add("good", nil, grpc.ForceServerCodec(textCodec{}), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		return stream.SendMsg(new("good"))

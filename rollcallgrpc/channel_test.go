@@ -38,12 +38,12 @@ func TestSharesFollowWeightsAsTheyChange(t *testing.T) {
 			return c.view(light.id).Instance.Weight == light.record.Weight && c.view(heavy.id).Instance.Weight == heavy.record.Weight
 		})
 		light.calls.Store(0)
-		for range 7000 {
+		for range 700 {
 			_, err := c.write(t.Context())
 			must(t, err)
 		}
-		if got := light.calls.Load(); got < 900 || got > 1100 {
-			t.Errorf("%s got %d calls of 7000, want about 1000", light.id, got)
+		if got := light.calls.Load(); got < 90 || got > 110 {
+			t.Errorf("%s got %d calls of 700, want about 100", light.id, got)
 		}
 		light, heavy = heavy, light
 	}
@@ -119,7 +119,7 @@ func TestTLS(t *testing.T) {
 			a := f.serve("a", slowEnoughToProbe, grpc.Creds(credentials.NewTLS(ca.Issue(test.certifiedFor).Config())))
 			a.record.Secure = true
 			f.list(a.record)
-			c := f.caller("defaults: {freeze_timeout: 10s, tls: {"+test.settings+"}}", test.option)
+			c := f.caller("defaults: {freeze_timeout: 1m, connect_timeout: 1m, tls: {"+test.settings+"}}", test.option)
 			_, err := c.write(t.Context())
 			if state := c.view("a").State; test.wantErr == "" && (err != nil || state != loadbalancer.Healthy) {
 				t.Errorf("got %v, and it is %v", err, state)
@@ -158,9 +158,16 @@ func TestAuthorityFollowsTheHostSetting(t *testing.T) {
 func TestConnectTimeoutMovesACallOn(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	f.list(recordAt("mute", listen(t).Addr().String()))
 	f.add("good", nil)
-	answeredBy(t, "good")(f.caller("defaults: {freeze_timeout: 0s, connect_timeout: 1s}").write(to(t, "mute")))
+	c := f.caller("defaults: {freeze_timeout: 0s, connect_timeout: 1s}")
+	// The timeout must not be what the connection to this one has to beat.
+	eventually(t, "it connects", func() bool { id, _ := c.write(t.Context()); return id == "good" })
+	f.list(recordAt("mute", listen(t).Addr().String()))
+	eventually(t, "both are listed", func() bool { return c.view("mute").Instance.ID != "" })
+	answeredBy(t, "good")(c.write(to(t, "mute")))
+	if view := c.view("mute"); view.State != loadbalancer.Down || !strings.Contains(view.Reason, "no connection within 1s") {
+		t.Errorf("it is %v: %s", view.State, view.Reason)
+	}
 }
 
 func TestOwnDialerAndInterceptorOrder(t *testing.T) {

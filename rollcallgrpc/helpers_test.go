@@ -1,6 +1,7 @@
 package rollcallgrpc_test
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"net"
@@ -111,7 +112,7 @@ func (c *caller) view(id string) loadbalancer.InstanceView {
 
 // to returns a context whose calls try the instance first.
 func to(t testing.TB, id string) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return routing.WithPreferredInstance(ctx, id)
 }
@@ -168,6 +169,7 @@ func listen(t testing.TB) net.Listener {
 type countingListener struct {
 	net.Listener
 	accepted, open atomic.Int64
+	settings       atomic.Int64 // empty SETTINGS frames: each probe, and each connection's first frame
 }
 
 func (l *countingListener) Accept() (net.Conn, error) {
@@ -177,18 +179,24 @@ func (l *countingListener) Accept() (net.Conn, error) {
 	}
 	l.accepted.Add(1)
 	l.open.Add(1)
-	return &countedConn{Conn: conn, open: &l.open}, nil
+	return &countedConn{Conn: conn, listener: l}, nil
 }
 
 type countedConn struct {
 	net.Conn
-	open   *atomic.Int64
-	closed atomic.Bool
+	listener *countingListener
+	closed   atomic.Bool
+}
+
+func (c *countedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.listener.settings.Add(int64(bytes.Count(p[:n], []byte{0, 0, 0, 4, 0, 0, 0, 0, 0})))
+	return n, err
 }
 
 func (c *countedConn) Close() error {
 	if !c.closed.Swap(true) {
-		c.open.Add(-1)
+		c.listener.open.Add(-1)
 	}
 	return c.Conn.Close()
 }
@@ -219,12 +227,15 @@ func wantCode(t testing.TB, err error, want codes.Code) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
+	for end := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("never happened: %s", what)
 		}
 	}
 }
 
-// patient keeps a pause of a loaded machine from passing for a freeze.
-const patient = "defaults: {freeze_timeout: 0s, connect_timeout: 20s}\n"
+// patience bounds every wait. It is no target, and allows for a busy machine.
+const patience = time.Minute
+
+// patient keeps a pause of a loaded machine from passing for a freeze or a dead host.
+const patient = "defaults: {freeze_timeout: 0s, connect_timeout: 1m}\n"

@@ -194,15 +194,18 @@ func TestDrainMarksAnswersAndWaitsForCallsButNotForHealthChecks(t *testing.T) {
 	must(t, <-stopped)
 }
 
+// almostDue always has a second left, so that each step of a stop gets its share, and no pause ends the whole.
+type almostDue struct{ context.Context }
+
+func (almostDue) Deadline() (time.Time, bool) { return time.Now().Add(time.Second), true }
+
 func TestStopCutsAStreamThatNeverEnds(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	app := f.start("service: shop", serving(&shop{id: "a"}))
 	stream := f.caller(patient).chat(t.Context())
 	answeredBy(t, "a:1")(say(stream, "1"))
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
-	defer cancel()
-	if err := app.Stop(ctx); err == nil || !strings.Contains(err.Error(), "still open") {
+	if err := app.Stop(almostDue{t.Context()}); err == nil || !strings.Contains(err.Error(), "still open") {
 		t.Errorf("stop returned %v", err)
 	}
 	if _, err := stream.Recv(); err == nil {
@@ -245,7 +248,7 @@ func TestServeWithoutFxOverMutualTLS(t *testing.T) {
 	go func() { served <- rollcallgrpc.Serve(ctx, node, server) }()
 	eventually(t, "it registers", func() bool { return len(f.listed("shop")) == 1 })
 
-	c := f.caller(fmt.Sprintf("defaults: {tls: {cert_file: %q, key_file: %q, ca_file: %q}}", theirs.CertFile, theirs.KeyFile, ca.File))
+	c := f.caller(fmt.Sprintf("defaults: {connect_timeout: 1m, tls: {cert_file: %q, key_file: %q, ca_file: %q}}", theirs.CertFile, theirs.KeyFile, ca.File))
 	answeredBy(t, "a")(c.write(t.Context()))
 	if !f.listed("shop")[0].Secure {
 		t.Error("not listed as secure")

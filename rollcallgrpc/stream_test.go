@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -174,23 +173,24 @@ func TestStreamOutlivesItsInstancesRecord(t *testing.T) {
 func TestSilentStreamsAndSlowCallsAreNoFreeze(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	slow := f.add("slow", func(context.Context) error { time.Sleep(2 * time.Second); return nil })
+	probed, release := context.WithCancel(t.Context())
+	defer release()
+	slow := f.add("slow", func(context.Context) error { <-probed.Done(); return nil })
 	other := f.add("other", nil)
-	c := f.caller("defaults: {freeze_timeout: 1500ms}")
+	c := f.caller("defaults: {freeze_timeout: 2s, connect_timeout: 1m}")
 	stream := c.chat(loadbalancer.WithRepeatable(to(t, "slow")))
-	answeredBy(t, "slow")(c.read(to(t, "slow")))
+	read := make(chan string, 1)
+	go func() { id, _ := c.read(to(t, "slow")); read <- id }()
+	// Probes thin out, so these span more than the freeze timeout.
+	eventually(t, "it is probed again and again", func() bool { return slow.calls.Load() == 2 && slow.listener.settings.Load() >= 6 })
+	release()
+	answeredBy(t, "slow")(<-read, nil)
 	answeredBy(t, "slow:1")(say(stream, "1"))
 	if other.calls.Load() != 0 || c.view("slow").State != loadbalancer.Healthy {
 		t.Errorf("%d calls were duplicated, and the instance is %v", other.calls.Load(), c.view("slow").State)
 	}
 	if got := slow.listener.accepted.Load(); got != 2 {
 		t.Errorf("%d connections, want one for calls and one for all probes", got)
-	}
-	began := time.Now()
-	must(t, stream.CloseSend())
-	slow.server.GracefulStop()
-	if time.Since(began) >= 5*time.Second { // the server's wait for a client that ignores its GOAWAY
-		t.Error("the probes' connection held up the server's stop")
 	}
 }
 

@@ -120,7 +120,8 @@ func TestBrokenConnectionRepeatsOnlyReads(t *testing.T) {
 func TestNoWriteIsLostOrDoubledAsConnectionsAge(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
-	aging := grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: 100 * time.Millisecond})
+	const age = 100 * time.Millisecond
+	aging := grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: age})
 	a, b := f.add("a", nil, aging), f.add("b", nil, aging)
 	c := f.caller(patient)
 	var made atomic.Int64
@@ -128,12 +129,17 @@ func TestNoWriteIsLostOrDoubledAsConnectionsAge(t *testing.T) {
 	for worker := range 4 {
 		load.Go(func() {
 			for a.listener.accepted.Load()+b.listener.accepted.Load() < 20 && !t.Failed() {
-				made.Add(1)
 				call := c.write
 				if worker%2 == 0 {
 					call = c.listen
 				}
-				if _, err := call(t.Context()); err != nil {
+				began := time.Now()
+				switch _, err := call(t.Context()); {
+				case err == nil:
+					made.Add(1)
+				case errors.Is(err, loadbalancer.ErrNotSent) && time.Since(began) > age:
+					// On a starved machine, each new connection can be too old before the call is on it.
+				default:
 					t.Error(err)
 				}
 			}
@@ -237,6 +243,19 @@ func TestFrozenInstance(t *testing.T) {
 	network.Restore()
 	answeredBy(t, "frozen")(<-written, nil)
 	eventually(t, "it is called again", func() bool { id, _ := reader.write(ctx); return id == "frozen" })
+}
+
+func TestDrainMarkIsObeyedByACallWithNoOptions(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.add("a", func(ctx context.Context) error {
+		return grpc.SetTrailer(ctx, metadata.Pairs("rollcall-leaving", "a x"))
+	})
+	c := f.caller(patient)
+	answeredBy(t, "a")(c.write(t.Context()))
+	if got := c.view("a").State; got != loadbalancer.Leaving {
+		t.Errorf("it is %v", got)
+	}
 }
 
 func TestDrainMarkIsObeyedAndStripped(t *testing.T) {

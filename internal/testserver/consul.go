@@ -72,8 +72,9 @@ func startConsul(t testing.TB, opts Options, servers, clients int) *Cluster {
 		if i < servers {
 			args = append(args, "-server", fmt.Sprintf("-bootstrap-expect=%d", servers))
 		}
-		for _, other := range gossipPorts[:servers] {
-			if other != gossipPort {
+		// A server also joins the clients: after a wipe, they may take a minute to look for it.
+		for j, other := range gossipPorts {
+			if j != i && min(i, j) < servers {
 				args = append(args, "-retry-join="+address(other))
 			}
 		}

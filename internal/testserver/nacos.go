@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"testing"
+	"time"
 )
 
 // nacosGRPCOffset is how far above its HTTP port clients expect Nacos's gRPC port.
@@ -52,6 +53,8 @@ func RNacos(t testing.TB, opts Options) *Server {
 	s.Process = Run(t, Command{
 		Path: program, Args: opts.Args, Env: append(env, opts.Env...),
 		Ready: func(ctx context.Context) error { return s.nacosReady(ctx, port) },
+		// It tries only once or twice to elect itself and to create its first user.
+		StartOverAfter: 30 * time.Second,
 	})
 	return s
 }

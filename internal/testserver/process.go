@@ -1,7 +1,9 @@
 package testserver
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +18,7 @@ const (
 	startTimeout = 3 * time.Minute
 	probeTimeout = 10 * time.Second
 	probePause   = 50 * time.Millisecond
+	maxStarts    = 5
 	shownOutput  = 8 << 10
 )
 
@@ -34,6 +37,9 @@ type Command struct {
 	// Ready is called after each start until it returns nil. It may also set
 	// the server up, if that can safely be done twice.
 	Ready func(ctx context.Context) error
+	// StartOverAfter is for a program that now and then fails to set itself up, and has
+	// nothing worth keeping. If it exits, or is not ready in this time, it is wiped and started again.
+	StartOverAfter time.Duration
 }
 
 // Process is a server program that can be stopped and started again. Its
@@ -200,22 +206,38 @@ func (p *Process) launch() {
 
 func (p *Process) awaitReady() {
 	p.t.Helper()
+	for try := 1; ; try++ {
+		err := p.readyWithin(cmp.Or(p.command.StartOverAfter, startTimeout))
+		if err == nil {
+			return
+		}
+		if p.command.StartOverAfter == 0 || try == maxStarts {
+			p.t.Fatalf("testserver: %s %v", p.command.Path, err)
+		}
+		p.t.Logf("testserver: starting over, as %s %v", p.command.Path, err)
+		p.erase()
+		p.launch()
+	}
+}
+
+func (p *Process) readyWithin(limit time.Duration) error {
+	p.t.Helper()
 	_, exited := p.current()
-	deadline := time.After(startTimeout)
-	for {
+	for began := time.Now(); ; {
 		// Not the test's context: a cleanup may start a server after that has ended.
 		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 		err := p.command.Ready(ctx)
 		cancel()
 		if err == nil {
-			return
+			return nil
 		}
 		select {
 		case <-exited:
-			p.t.Fatalf("testserver: %s exited before it was ready: %v", p.command.Path, err)
-		case <-deadline:
-			p.t.Fatalf("testserver: %s is not ready after %v: %v", p.command.Path, startTimeout, err)
+			return fmt.Errorf("exited before it was ready: %w", err)
 		case <-time.After(probePause):
+		}
+		if time.Since(began) > limit {
+			return fmt.Errorf("is not ready after %v: %w", limit, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // runAlone runs the calling test again in a process of its own.
@@ -44,6 +45,16 @@ func TestServerDiesWithTestProcess(t *testing.T) {
 	}
 	_, err = io.ReadAll(held) // Returns once the server is gone.
 	must(t, err)
+}
+
+func TestServerThatFailsToSetItselfUpStartsOver(t *testing.T) {
+	// The first start exits, the second hangs, and the third works unless it finds the others' data.
+	const script = `test -e data && exit; touch data; echo >>"$0"; case $(($(wc -l <"$0"))) in 1) exit ;; 2) ;; *) touch "$0.ready" ;; esac; exec sleep 3600`
+	starts := filepath.Join(t.TempDir(), "starts")
+	Run(t, Command{
+		Path: "sh", Args: []string{"-c", script, starts}, StartOverAfter: 2 * time.Second,
+		Ready: func(context.Context) error { _, err := os.Stat(starts + ".ready"); return err },
+	})
 }
 
 func TestMissingServerSkipsExceptInCI(t *testing.T) {

@@ -44,7 +44,7 @@ func connect(ctx context.Context, session *connection.Session, server string, o 
 		c.feed.subscription.Close()
 		c.client.Close()
 	})
-	probe := (&prober{conn: c}).probe
+	probe := (&prober{conn: c, needsMaster: o.MasterName != ""}).probe
 	if err := probe(ctx); err != nil {
 		return nil, err
 	}

@@ -14,11 +14,17 @@ var errShortReply = errors.New("a script's reply is too short")
 // a lease that ran out, or a message that was lost.
 type prober struct {
 	conn                *conn
+	needsMaster         bool
 	epoch, now, changes string           // at the last probe
 	versions            map[string]int64 // by service, read at the last probe
 }
 
 func (p *prober) probe(ctx context.Context) error {
+	if p.needsMaster {
+		if err := p.conn.checkRole(ctx); err != nil {
+			return err
+		}
+	}
 	reply, err := p.conn.run(ctx, probeScript, p.now).StringSlice()
 	if err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"github.com/rollcall/rollcall/registry/connection"
 )
 
+var errDemoted = errors.New("the server that a Sentinel named as the master is a replica")
+
 // followMaster asks one Sentinel for the master, and ends the session when that
 // changes: a master that was replaced goes on taking writes for a while. Losing
 // the Sentinel is no break. Another one is asked instead.
@@ -59,4 +61,23 @@ func askMaster(ctx context.Context, sentinel *goredis.SentinelClient, name strin
 		return "", fmt.Errorf("this Sentinel knows no master named %q", name)
 	}
 	return net.JoinHostPort(hostAndPort[0], hostAndPort[1]), nil
+}
+
+// checkRole refuses a master that was demoted: a Sentinel may be behind, or gone. It asks by
+// HELLO, which unlike ROLE needs no right. A server that has that disabled is given the benefit of the doubt.
+func (c *conn) checkRole(ctx context.Context) error {
+	var facts []any
+	err := c.command(func() (err error) {
+		facts, err = c.client.Do(ctx, "HELLO").Slice()
+		return err
+	})
+	if _, answered := errors.AsType[goredis.Error](err); answered {
+		return nil // Any other cause fails the rest of the probe too.
+	}
+	for pair := range slices.Chunk(facts, 2) {
+		if pair[0] == "role" && pair[len(pair)-1] != "master" {
+			return errDemoted
+		}
+	}
+	return err
 }

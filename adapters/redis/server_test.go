@@ -57,6 +57,7 @@ func TestServer(t *testing.T) {
 		}),
 		"CloseUnderCalls": closeUnderCalls,
 		"SentinelsLost":   sentinelsLost,
+		"DemotedMaster":   demotedMaster,
 	})
 }
 
@@ -241,6 +242,25 @@ func sentinelsLost(t *testing.T) {
 	time.Sleep(3 * time.Second) // The client is to find every Sentinel gone.
 	drivertest.Must(t, client.Register(drivertest.Context(t), second))
 	w.Sees(first, second)
+}
+
+// The Sentinel has not heard of the demotion, and the server's copy is no longer kept up to date.
+func demotedMaster(t *testing.T) {
+	group, instance := testserver.RedisSentinel(t, testserver.Options{}), drivertest.Instance(1)
+	for _, node := range group.Nodes { // So that they do not fail over.
+		command(t, node, "SENTINEL SET "+testserver.RedisMasterName+" down-after-milliseconds 3600000")
+	}
+	open(t, group.URL()+"&ttl=1h", instance)
+	command(t, group.Master, "ACL SETUSER reader on >secret "+callerRights)
+	w := drivertest.Watch(t, open(t, group.URL()+"&username=reader&password=secret"), "pay", instance)
+
+	command(t, group.Master, "REPLICAOF "+strings.Replace(testserver.FreeAddr(t), ":", " ", 1))
+	w.Until("the demotion", func(s registry.Snapshot) bool { return s.Err != nil && strings.Contains(s.Err.Error(), "is a replica") })
+	if _, err := open(t, group.URL()).List(drivertest.Context(t), "pay"); err == nil {
+		t.Error("a new client read from the replica")
+	}
+	command(t, group.Master, "REPLICAOF NO ONE")
+	w.Sees(instance)
 }
 
 func TestBadOptions(t *testing.T) {

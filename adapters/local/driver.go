@@ -16,6 +16,7 @@ import (
 type driver struct {
 	path     string
 	notifier notifier
+	scanner  scanner
 
 	mu        sync.Mutex
 	owner     string // names the lock; empty until the first Put
@@ -60,7 +61,7 @@ func (d *driver) Services(context.Context) (services []string, _ error) {
 
 func (d *driver) List(_ context.Context, service string) (instances []registration.Instance, _ error) {
 	err := d.with(func(f folder) (err error) {
-		instances, _, err = newView(service).rescan(f)
+		instances, _, err = newView(service).rescan(f, d.scan)
 		return err
 	})
 	return instances, err

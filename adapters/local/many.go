@@ -10,13 +10,7 @@ import (
 func (d *driver) ListMany(_ context.Context, services []string) ([][]registration.Instance, error) {
 	lists := make([][]registration.Instance, len(services))
 	return lists, d.with(func(f folder) error {
-		names, err := f.names()
-		claims := map[string]map[claim]struct{}{}
-		for _, name := range names {
-			if c, ok := parseName(name); ok {
-				addTo(claims, c.service, c, struct{}{})
-			}
-		}
+		claims, err := d.scan()
 		for i := 0; i < len(services) && err == nil; i++ {
 			v := newView(services[i])
 			lists[i], _, err = v.refresh(f, claims[v.service])

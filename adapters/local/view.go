@@ -34,8 +34,8 @@ func (c census) load(claimed claim) (_ registration.Instance, live bool, _ error
 }
 
 // rescan reads all of the service's files, so put is the whole list.
-func (v *view) rescan(f folder) (put []registration.Instance, removedIDs []string, err error) {
-	names, err := f.names()
+func (v *view) rescan(f folder, scan func() (map[string]map[claim]struct{}, error)) (put []registration.Instance, removedIDs []string, err error) {
+	found, err := scan()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -43,11 +43,7 @@ func (v *view) rescan(f folder) (put []registration.Instance, removedIDs []strin
 	for _, known := range v.owners {
 		maps.Copy(claims, known)
 	}
-	for _, name := range names {
-		if c, ok := parseName(name); ok && c.service == v.service {
-			claims[c] = struct{}{}
-		}
-	}
+	maps.Copy(claims, found[v.service])
 	return v.refresh(f, claims)
 }
 

@@ -24,7 +24,7 @@ func (d *driver) Watch(ctx context.Context, service string, sink registry.Sink) 
 		if err := d.notifier.subscribe(d.path, v.service, sub); err != nil {
 			return err
 		}
-		instances, _, err := v.rescan(f)
+		instances, _, err := v.rescan(f, d.scan)
 		if err == nil {
 			sink.Replace(instances)
 		}

@@ -2,6 +2,7 @@ package loadbalancer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -18,8 +19,9 @@ const (
 
 // probe is one request for a sign of life, shared by all who want to know.
 type probe struct {
-	done chan struct{}
-	took time.Duration // 0 unless it was answered; set before done is closed
+	done    chan struct{}
+	took    time.Duration // 0 unless it was answered; set before done is closed
+	expired bool          // likewise: it ran out of time
 }
 
 // probe returns the probe that is under way, or starts one. The protocol must have a Probe.
@@ -51,6 +53,7 @@ func (e *Endpoint) runProbe(running *probe) {
 	case ctx.Err() == nil && e.State() != Frozen:
 		e.eject(Down, began, err.Error())
 	}
+	running.expired = running.took == 0 && errors.Is(ctx.Err(), context.DeadlineExceeded)
 	e.probing.Store(nil)
 	close(running.done)
 	e.releaseIfRetired()

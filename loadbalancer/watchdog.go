@@ -122,6 +122,10 @@ func (v *vigil) tick() bool {
 func (v *vigil) awaitProbe() {
 	select {
 	case <-v.awaited.done:
+		if v.awaited.expired && v.State() != Frozen && v.waiting() > 0 {
+			v.awaited = v.probe() // The ticks of a starved process lag the probe's clock, so the count goes on.
+			break
+		}
 		if took := v.awaited.took; took > 0 && (v.fastest == 0 || took < v.fastest) {
 			v.fastest = took
 		}

@@ -28,7 +28,7 @@ const pastTTL = 12 * time.Second
 // Calls take long enough for some to be in flight at any moment.
 func gentle(hold time.Duration) drill.Setup {
 	return drill.Setup{
-		Subject:   subject.Rollcall{PatientStart: true},
+		Subject:   subject.Rollcall{Patient: true},
 		Protocols: []drill.Protocol{drill.HTTP, drill.GRPC}, Kinds: []drill.Kind{drill.Read, drill.Write},
 		Rate: 30, MaxInFlight: 16, Deadline: 30 * time.Second, Work: 100 * time.Millisecond, Hold: hold,
 	}
@@ -118,8 +118,8 @@ func TestFaultyInstance(t *testing.T) {
 		for _, protocol := range []drill.Protocol{drill.HTTP, drill.GRPC} {
 			inParallel(t, name+"/"+string(protocol), func(t *testing.T) {
 				setup, registry := gentle(3*time.Second), drill.StartRegistry(t, "redis")
-				setup.Protocols, setup.Rate, setup.Deadline = []drill.Protocol{protocol}, 60, 12*time.Second
-				registry.URL += "?ttl=60s"
+				setup.Protocols, setup.Rate = []drill.Protocol{protocol}, 60
+				registry.URL += "?ttl=10m"
 				checkSafe(t, run(t, setup, registry))
 			})
 		}

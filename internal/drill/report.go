@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,7 +21,7 @@ type Report struct {
 	Ejections int
 	// P99 is of the calls that began during the fault, in the drills that time them.
 	P99 time.Duration
-	// Stall is the longest that a call began behind schedule. A long one means a busy machine.
+	// Stall is the furthest that the calls fell behind schedule. A long one means a busy machine.
 	Stall time.Duration
 	// Back is the time from the end of an outage until every instance was listed again.
 	Back time.Duration
@@ -86,19 +87,18 @@ func (r *Report) count(kind Kind) *Count {
 // tally is the callers' side of a report. It does not grow with calls that succeed,
 // unless they are timed, so that a soak can watch the heap.
 type tally struct {
+	lastID atomic.Uint64
+
 	mu        sync.Mutex
-	lastID    uint64
 	sofar     Report
 	timedFrom time.Time
 	latencies []time.Duration
 }
 
-func (t *tally) nextID(late time.Duration) uint64 {
+func (t *tally) noteStall(late time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lastID++
 	t.sofar.Stall = max(t.sofar.Stall, late)
-	return t.lastID
 }
 
 func (t *tally) startTiming() {

@@ -24,7 +24,7 @@ type SoakReport struct {
 	Report
 	// Rounds is the number of instance faults.
 	Rounds int
-	// Before and After are what this process held, under traffic, around those rounds.
+	// Before and After are what this process held around those rounds, with no call in flight.
 	Before, After Usage
 }
 
@@ -55,7 +55,8 @@ func Soak(t testing.TB, setup Setup, registry Registry, seed uint64) SoakReport 
 	}
 	s.awaitListed(fleetSize, registry.URL)
 	link := registry.newProxy(t)
-	caller, ok := s.call(CallerSpec{Registries: []string{registry.Server.URLVia(link.Addr)}}).caller.(Soakable)
+	traffic := s.call(CallerSpec{Registries: []string{registry.Server.URLVia(link.Addr)}})
+	caller, ok := traffic.caller.(Soakable)
 	if !ok {
 		t.Fatal("drill: the subject's caller is not Soakable")
 	}
@@ -63,7 +64,9 @@ func Soak(t testing.TB, setup Setup, registry Registry, seed uint64) SoakReport 
 
 	random := rand.New(rand.NewPCG(seed, seed))
 	ofInstances, ofRegistry := s.instanceTroubles(random), registryTroubles(registry, link)
+	traffic.lull.Lock()
 	result := SoakReport{Before: measureUsage(caller)}
+	traffic.lull.Unlock()
 	for end := time.Now().Add(s.Hold); result.Rounds < len(ofInstances) || time.Now().Before(end); result.Rounds++ {
 		first, second := deal(random, ofRegistry, result.Rounds), deal(random, ofInstances, result.Rounds)
 		percent, hold := 20+random.IntN(61), time.Second+time.Duration(random.Int64N(int64(2*time.Second)))
@@ -77,8 +80,9 @@ func Soak(t testing.TB, setup Setup, registry Registry, seed uint64) SoakReport 
 		s.awaitServing(s.fleet...)
 	}
 	// What the last round started may take a while to end. A leak never does.
+	s.stopTraffic()
 	result.After = measureUsage(caller)
-	for end := time.Now().Add(20 * time.Second); !result.Flat() && time.Now().Before(end); {
+	for end := time.Now().Add(patience); !result.Flat() && time.Now().Before(end); {
 		result.After = measureUsage(caller)
 	}
 	result.Report = s.finish()
@@ -129,7 +133,7 @@ func partition(how func(*testserver.Proxy), proxies ...*testserver.Proxy) func()
 	}
 }
 
-// measureUsage takes the least of several samples, as calls in flight come and go.
+// measureUsage takes the least of several samples, as probes and renewals come and go.
 func measureUsage(caller Soakable) Usage {
 	var least Usage
 	for sample := range 10 {

@@ -11,12 +11,15 @@ import (
 // traffic is one caller in an open loop: calls begin on schedule, however the earlier ones fare.
 type traffic struct {
 	caller Caller
+	// lull is read-locked by each call. Its holder sees none in flight, and none begins.
+	lull sync.RWMutex
 	// stop begins no more calls and waits for those in flight. close also closes the caller.
 	stop, close func()
 }
 
 func (s *scene) call(spec CallerSpec) *traffic {
 	caller := s.Subject.Dial(s.t, spec)
+	tr := &traffic{caller: caller}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	var inFlight atomic.Int64
@@ -24,12 +27,14 @@ func (s *scene) call(spec CallerSpec) *traffic {
 		// At random, as turns could fall in step with a balancer's own.
 		mix := rand.New(rand.NewPCG(1, 1))
 		every(ctx, time.Second/time.Duration(s.Rate), func(late time.Duration) {
-			if s.MaxInFlight > 0 && (inFlight.Load() >= int64(s.MaxInFlight) || late > time.Second) {
+			s.tally.noteStall(late)
+			if s.MaxInFlight > 0 && (inFlight.Load() >= int64(s.MaxInFlight) || late > time.Second) || !tr.lull.TryRLock() {
 				return
 			}
 			inFlight.Add(1)
-			call := Call{s.Protocols[mix.IntN(len(s.Protocols))], s.Kinds[mix.IntN(len(s.Kinds))], s.tally.nextID(late)}
+			call := Call{s.Protocols[mix.IntN(len(s.Protocols))], s.Kinds[mix.IntN(len(s.Kinds))], s.tally.lastID.Add(1)}
 			running.Go(func() {
+				defer tr.lull.RUnlock()
 				defer inFlight.Add(-1)
 				ctx, cancel := context.WithTimeout(context.Background(), s.Deadline)
 				defer cancel()
@@ -39,7 +44,7 @@ func (s *scene) call(spec CallerSpec) *traffic {
 		})
 	})
 
-	tr := &traffic{caller: caller, stop: func() { cancel(); running.Wait() }}
+	tr.stop = func() { cancel(); running.Wait() }
 	tr.close = sync.OnceFunc(func() { tr.stop(); caller.Close() })
 	s.t.Cleanup(tr.close)
 	s.traffic = append(s.traffic, tr)

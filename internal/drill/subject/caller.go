@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -23,8 +24,11 @@ import (
 func (r Rollcall) Dial(t testing.TB, spec drill.CallerSpec) drill.Caller {
 	t.Helper()
 	cfg := rollcall.Config{Discovery: rollcall.DiscoveryConfig{CacheDir: spec.CacheDir}}
-	if r.PatientStart && spec.CacheDir == "" { // A cache folder must do that by itself.
-		cfg.Auto.FailFast = new(false)
+	if r.Patient {
+		cfg.Defaults.FreezeTimeout, cfg.Defaults.ConnectTimeout = new(2*time.Second), 10*time.Second
+		if spec.CacheDir == "" { // A cache folder must do that by itself.
+			cfg.Auto.FailFast = new(false)
+		}
 	}
 	for _, url := range spec.Registries {
 		cfg.Registries = append(cfg.Registries, registry.Config{URL: url})

@@ -25,9 +25,9 @@ import (
 // Rollcall is a [drill.Subject]. Its servers are copies of the running program,
 // which must begin with [ServeIfAsked].
 type Rollcall struct {
-	// PatientStart sets fail_fast to false, for tests: on a starved machine a registry
-	// can take longer to answer than a start waits by default.
-	PatientStart bool
+	// Patient is for tests. On a starved machine a registry can take longer to answer than a
+	// start waits by default, and every healthy instance can pass for frozen at the same time.
+	Patient bool
 }
 
 // serverArgument tells these servers from another subject's in the same program.
@@ -37,7 +37,7 @@ const serverArgument = "rollcall-server"
 func (r Rollcall) Server(spec drill.ServerSpec) testserver.Command {
 	self, err := os.Executable()
 	var env []string
-	if r.PatientStart {
+	if r.Patient {
 		env = []string{"ROLLCALL_FAIL_FAST=false"}
 	}
 	return testserver.Command{Path: self, Args: []string{serverArgument}, Env: env, Prepare: func(dir string) error {

@@ -14,12 +14,10 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -30,6 +28,7 @@ import (
 	"github.com/rollcall/rollcall/bench/internal/interfaces"
 	"github.com/rollcall/rollcall/bench/internal/measure"
 	"github.com/rollcall/rollcall/bench/internal/scale"
+	"github.com/rollcall/rollcall/internal/drill"
 )
 
 var sections = []struct {
@@ -64,7 +63,8 @@ func main() {
 		log.Fatal("bench takes only flags: see -h")
 	}
 	measure.AsTest(func(t *testing.T) {
-		exitOnInterrupt(t)
+		drill.RemoveFilesOnInterrupt(t)
+		t.Setenv("CI", "true") // A missing server is then an error that says how to get it.
 		if *profile != "" {
 			file, err := os.Create(*profile)
 			measure.Must(t, err)
@@ -81,7 +81,7 @@ func run(t *testing.T, only []string) {
 	for _, section := range sections {
 		for _, table := range section.tables {
 			if slices.Contains(only, section.name) || slices.Contains(only, table.Name) {
-				began, load := time.Now(), measure.Load()
+				began, load := time.Now(), drill.LoadAverage()
 				if !t.Run(table.Name, table.F) {
 					fmt.Printf("\n%s was not run to its end.\n", table.Name)
 				}
@@ -89,18 +89,4 @@ func run(t *testing.T, only []string) {
 			}
 		}
 	}
-}
-
-// exitOnInterrupt keeps all files in one folder, to remove it. Servers end with this process.
-func exitOnInterrupt(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("TMPDIR", dir)
-	t.Setenv("CI", "true") // A missing server is then an error that says how to get it.
-	interrupted := make(chan os.Signal, 1)
-	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		received := <-interrupted
-		_ = os.RemoveAll(dir)
-		log.Fatal(received)
-	}()
 }

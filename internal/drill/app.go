@@ -11,6 +11,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/testserver"
 )
 
 // specVariable holds a server's [ServerSpec] as JSON.
@@ -97,14 +99,6 @@ func (a *App) ServeControl() error {
 }
 
 func setFault(ctx context.Context, spec ServerSpec, fault Fault) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, "http://"+spec.Control+"/fault/"+string(fault), nil)
-	if err != nil {
-		return err
-	}
-	req.Close = true
-	res, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	return res.Body.Close()
+	_, err := (&testserver.Server{Addr: spec.Control}).Request(ctx, http.MethodPut, "/fault/"+string(fault), "")
+	return err
 }

@@ -3,10 +3,8 @@ package measure
 
 import (
 	"cmp"
-	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -90,13 +88,6 @@ func Heap() float64 {
 	runtime.GC()
 	runtime.GC() // The first only sets pools aside.
 	return float64(memory().HeapAlloc) / 1e6
-}
-
-// Load returns the last minute's load average, on Linux.
-func Load() string {
-	text, _ := os.ReadFile("/proc/loadavg")
-	first, _, _ := strings.Cut(string(text), " ")
-	return cmp.Or(first, "unknown")
 }
 
 // Must ends the measurement if err is not nil.

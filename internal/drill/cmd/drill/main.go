@@ -16,10 +16,8 @@ import (
 	"io"
 	"log"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -83,7 +81,8 @@ func parseFlags() options {
 }
 
 func (o options) run(t *testing.T) {
-	removeFilesOnInterrupt(t)
+	drill.RemoveFilesOnInterrupt(t)
+	t.Setenv("CI", "true") // A missing server is then an error, and no skip.
 	fmt.Printf("Three instances, one caller at %d calls/s, default settings\n", o.rate)
 	for _, row := range rows {
 		if !slices.Contains(o.rows, row.name) {
@@ -135,7 +134,7 @@ func (o options) measure(t *testing.T, row row, backend string, setup drill.Setu
 	var line strings.Builder
 	defer func() {
 		if line.Len() == 0 {
-			printLine(&line, backend, joined(setup.Protocols), joined(setup.Kinds), "", "", "", "", load(), "NOT RUN", "see below")
+			printLine(&line, backend, joined(setup.Protocols), joined(setup.Kinds), "", "", "", "", drill.LoadAverage(), "NOT RUN", "see below")
 		}
 		fmt.Print(line.String())
 	}()
@@ -152,7 +151,7 @@ func (o options) measure(t *testing.T, row row, backend string, setup drill.Setu
 		t.Fail()
 	}
 	printLine(&line, backend, joined(setup.Protocols), joined(setup.Kinds), fmt.Sprint(all.Made), fmt.Sprint(all.Lost), fmt.Sprint(all.Twice),
-		got.report.Stall.Round(time.Millisecond).String(), load(), verdict, got.detail)
+		got.report.Stall.Round(time.Millisecond).String(), drill.LoadAverage(), verdict, got.detail)
 }
 
 func printLine(w io.Writer, registry, protocol, kind, made, lost, twice, stall, load, verdict, detail string) {
@@ -162,24 +161,4 @@ func printLine(w io.Writer, registry, protocol, kind, made, lost, twice, stall, 
 
 func joined[T ~string](items []T) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(items), "[]"), " ", "+")
-}
-
-// load returns the last minute's load average, on Linux.
-func load() string {
-	text, _ := os.ReadFile("/proc/loadavg")
-	first, _, _ := strings.Cut(string(text), " ")
-	return first
-}
-
-// removeFilesOnInterrupt puts every run's files in one folder. Its processes end with this one.
-func removeFilesOnInterrupt(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("TMPDIR", dir)
-	interrupted := make(chan os.Signal, 1)
-	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		received := <-interrupted
-		_ = os.RemoveAll(dir)
-		log.Fatal(received)
-	}()
 }

@@ -4,21 +4,15 @@ package scale
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/rollcall/rollcall/bench/internal/fleet"
 	"github.com/rollcall/rollcall/bench/internal/measure"
 	"github.com/rollcall/rollcall/internal/drill"
-	"github.com/rollcall/rollcall/internal/testserver"
 	"github.com/rollcall/rollcall/registration"
-	"github.com/rollcall/rollcall/registry"
 )
 
 // Tables are the section's tables, by name, in order.
@@ -75,11 +69,7 @@ func measureCaller(t *testing.T, backend string, services int) (f footprint) {
 		for n := range instances {
 			instances[n] = fleet.Instance(serviceName(n), host)
 		}
-		if backend == "consul" {
-			addConsulNode(t, server.Server, instances)
-		} else {
-			put(t, server, instances)
-		}
+		server.Fill(t, fleet.Open, instances)
 	}
 	for host := range hosts {
 		addHost(host)
@@ -97,40 +87,4 @@ func measureCaller(t *testing.T, backend string, services int) (f footprint) {
 	f.AllSeen = time.Since(began)
 	measure.Must(t, caller.Wait())
 	return f
-}
-
-// put writes records that last without being renewed, so that the load on the registry is the caller's alone.
-func put(t *testing.T, server drill.Registry, instances []registration.Instance) {
-	url := server.URL
-	if server.Server.Scheme != "nacos" { // There a record lasts as long as its connection.
-		url += "?ttl=1h"
-	}
-	writer := fleet.Open(t, url).Driver().(registry.Writer)
-	var writing errgroup.Group
-	writing.SetLimit(16)
-	for _, instance := range instances {
-		writing.Go(func() error { return writer.Put(t.Context(), instance) })
-	}
-	measure.Must(t, writing.Wait())
-}
-
-// addConsulNode writes to the catalog, as one agent is not meant to hold a whole fleet.
-func addConsulNode(t *testing.T, consul *testserver.Server, instances []registration.Instance) {
-	type object = map[string]any
-	send := func(path string, body any) {
-		text, err := json.Marshal(body)
-		measure.Must(t, err)
-		_, err = consul.Request(t.Context(), http.MethodPut, path, string(text))
-		measure.Must(t, err)
-	}
-	node := instances[0].Host
-	send("/v1/catalog/register", object{"Node": node, "Address": node})
-	for batch := range slices.Chunk(instances, 60) {
-		var operations []object
-		for _, i := range batch {
-			service := object{"ID": i.ID, "Service": i.Service, "Port": i.Port, "Meta": i.Metadata}
-			operations = append(operations, object{"Service": object{"Verb": "set", "Node": node, "Service": service}})
-		}
-		send("/v1/txn", operations)
-	}
 }

@@ -109,7 +109,6 @@ func TestExplainInARunningService(t *testing.T) {
 	one, _ := peer(t, "one", "1")
 	two, dead := peer(t, "two", "1")
 	dead.Close()
-	two.Port = testserver.FreePort(t)
 	owner(t, url, one, two)
 	node, err := rollcall.New(t.Context(), rollcall.Config{Registry: registry.Config{URL: url}}, rollcall.Options{Backends: adapters.All(), Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
@@ -149,8 +148,8 @@ func TestDoctorOnTheConfig(t *testing.T) {
 	}
 }
 
+// Not parallel: until it execs, a child holds a copy of every socket, and so keeps other tests' ports busy.
 func TestRegisterInAServicesFolder(t *testing.T) {
-	t.Parallel()
 	var failing atomic.Bool
 	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if failing.Load() || r.URL.Path != "/healthz" {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/adapters"
+	"github.com/rollcall/rollcall/internal/testserver"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -173,7 +175,7 @@ func owner(t testing.TB, url string, instances ...registration.Instance) *regist
 
 // peer serves as an instance of inventory that echoes its ID and the request.
 func peer(t testing.TB, id, version string) (registration.Instance, *httptest.Server) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Set-Cookie", "session=hunter2")
 		if r.URL.Path == "/missing" {
 			w.WriteHeader(http.StatusNotFound)
@@ -181,6 +183,11 @@ func peer(t testing.TB, id, version string) (registration.Instance, *httptest.Se
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(w, "%s got %s %s %s %s", id, r.Method, r.URL, r.Header.Get("X-User"), body)
 	}))
+	// On a reserved port, nothing else can answer once a test has closed the server.
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", testserver.FreeAddr(t))
+	must(t, errors.Join(err, server.Listener.Close()))
+	server.Listener = listener
+	server.Start()
 	t.Cleanup(server.Close)
 	return registration.Instance{
 		ID: id, Service: "inventory", Host: "127.0.0.1", Port: server.Listener.Addr().(*net.TCPAddr).Port, Metadata: map[string]string{"version": version},

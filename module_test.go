@@ -118,13 +118,15 @@ func TestRollingRestartLosesNoCall(t *testing.T) {
 	f := newFleet(t)
 	var apps []*fx.App
 	for range 3 {
-		app, _ := f.start("service: pay", answering("a"))
+		// The memory backend gives news no time, so an idle instance would stop under a call that is on its way.
+		app, _ := f.start("service: pay\ndrain: {min: 2s}", answering("a"))
 		apps = append(apps, app)
 	}
 	if listed := f.listed("pay"); len(listed) != 3 {
 		t.Fatalf("three replicas on port 0 are listed as %v", listed)
 	}
 	_, caller := f.start("")
+	answers(t, caller, "pay", "a")
 	ctx, stop := context.WithCancel(t.Context())
 	var calling sync.WaitGroup
 	for _, method := range []string{"GET", "POST"} {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/fx"
@@ -65,14 +66,16 @@ func TestWaysToStartTheAppsOwnServer(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer taken.Close()
-	f := newFleet(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
-	defer cancel()
-	failsWith(t, f.app("service: pay", f.module(), on(taken.Addr().String()), inHook).Start(ctx), "is its port taken")
-	failsWith(t, f.app("service: pay\nlisten: "+taken.Addr().String(), f.module(), answering("a")).Start(t.Context()), "address already in use")
-	if listed := f.listed("pay"); len(listed) != 0 {
-		t.Errorf("another process's port is listed: %v", listed)
-	}
+	synctest.Test(t, func(t *testing.T) { // Nothing gets to listen, so the clock can be synctest's.
+		f := newFleet(t)
+		ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
+		defer cancel()
+		failsWith(t, f.app("service: pay", f.module(), on(taken.Addr().String()), inHook).Start(ctx), "is its port taken")
+		failsWith(t, f.app("service: pay\nlisten: "+taken.Addr().String(), f.module(), answering("a")).Start(t.Context()), "address already in use")
+		if listed := f.listed("pay"); len(listed) != 0 {
+			t.Errorf("another process's port is listed: %v", listed)
+		}
+	})
 }
 
 func TestSignalDuringTheStartIsACleanStop(t *testing.T) {

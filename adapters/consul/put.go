@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -58,8 +59,11 @@ func (d *driver) putOn(ctx context.Context, a *agent, o *owned, instance registr
 		o.nodes[a] = "" // The request may land even if it fails.
 	}
 	delete(o.struck, a)
+	// A Remove that overtook this request would find nothing, and leave the record listed.
+	patient, cancel := deadline.ForWrite(ctx)
+	defer cancel()
 	// Not ReplaceExistingChecks: that would lift an operator's maintenance.
-	err = a.writes.Agent().ServiceRegisterOpts(record, api.ServiceRegisterOpts{}.WithContext(ctx))
+	err = a.writes.Agent().ServiceRegisterOpts(record, api.ServiceRegisterOpts{}.WithContext(patient))
 	if status, ok := errors.AsType[api.StatusError](err); ok && status.Code == http.StatusBadRequest {
 		return fmt.Errorf("%w: Consul says %q", registration.ErrInvalid, status.Body)
 	} else if err != nil {

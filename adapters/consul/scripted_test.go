@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/internal/testserver"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -130,6 +131,29 @@ func TestNewerConsulSays404(t *testing.T) {
 	}
 	allLost.Store(false) // So that Remove gets as far as the 404 of a deregistration.
 	must(t, writer.Remove(bounded(t), instance))
+}
+
+// Otherwise the Remove that follows could overtake the request.
+func TestCancelledPutWaitsForItsAnswer(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	cancelled := make(chan time.Time, 1)
+	writer := writerOf(t, scripted(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/agent/service/register" {
+			http.NotFound(w, r)
+			return
+		}
+		cancelled <- time.Now()
+		cancel()
+		<-t.Context().Done()
+	}))
+	if err := writer.Put(ctx, instanceOf("pay", 1)); err == nil || len(cancelled) == 0 {
+		t.Fatalf("Put gave %v, after %d writes", err, len(cancelled))
+	}
+	if waited := time.Since(<-cancelled); waited < deadline.LateAnswer {
+		t.Errorf("it gave up after %v", waited)
+	}
 }
 
 func TestTokenStaysSecret(t *testing.T) {

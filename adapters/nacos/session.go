@@ -13,11 +13,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registry/connection"
 )
-
-// lateAnswerTime is how long a change may still be answered after its caller gave up.
-const lateAnswerTime = time.Second
 
 var errAskedToMove = errors.New("the server asked its clients to reconnect")
 
@@ -96,9 +94,8 @@ func (s *session) change(ctx context.Context, kind string, body request) (answer
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		patient, cancel := context.WithCancel(s.life)
+		patient, cancel := deadline.ForWrite(ctx)
 		defer cancel()
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(lateAnswerTime, cancel) })()
 		if answer, err = s.exchange(patient, kind, body, token); err != nil && refusalOf(err).code == 0 {
 			if ctx.Err() != nil {
 				err = fmt.Errorf("no answer: %w", ctx.Err())

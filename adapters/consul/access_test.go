@@ -1,6 +1,7 @@
 package consul_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/adapters/consul"
 	"github.com/rollcall/rollcall/internal/testserver"
@@ -108,14 +110,21 @@ func tokenRotation(t *testing.T, server *testserver.Server) {
 func nodeHiddenLater(t *testing.T, server *testserver.Server) {
 	const rules = `service "unseen" { policy = "write" }`
 	file, instance := filepath.Join(t.TempDir(), "token"), instanceOf("unseen", 1)
-	must(t, os.WriteFile(file, []byte(server.ConsulToken(rules+readNodes)), 0o600))
+	seeing, blind := server.ConsulToken(rules+readNodes), server.ConsulToken(rules)
+	must(t, os.WriteFile(file, []byte(seeing), 0o600))
 	writer := writerOf(t, "consul://"+server.Addr+"?token_file="+file)
-	must(t, writer.Put(bounded(t), instance))
-	must(t, os.WriteFile(file, []byte(server.ConsulToken(rules)), 0o600))
-	must(t, writer.Put(bounded(t), instance))
-	if err := writer.Hold(bounded(t), instance); err == nil || !strings.Contains(err.Error(), "lost the record") {
-		t.Fatalf("Hold gave %v", err)
-	}
+	eventually(t, func() error { // A Put skips its look at the catalog if the answer is slow.
+		for _, token := range []string{seeing, blind} {
+			must(t, os.WriteFile(file, []byte(token), 0o600))
+			must(t, writer.Put(bounded(t), instance))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		if err := writer.Hold(ctx, instance); !strings.Contains(fmt.Sprint(err), "lost the record") {
+			return fmt.Errorf("Hold gave %w", err)
+		}
+		return nil
+	})
 	must(t, writer.Put(bounded(t), instance))
 }
 

@@ -2,6 +2,7 @@ package consul_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -101,10 +102,16 @@ func TestClusterLosesANode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cluster := testserver.ConsulCluster(t, testserver.Options{})
-			victim := slices.IndexFunc(cluster.Nodes, func(node *testserver.Server) bool {
-				self, err := node.Request(bounded(t), http.MethodGet, "/v1/agent/self", "")
-				must(t, err)
-				return strings.Contains(self, `"leader":"true"`) == leader
+			var victim int
+			eventually(t, func() error { // There may be an election.
+				victim = slices.IndexFunc(cluster.Nodes, func(node *testserver.Server) bool {
+					self, err := node.Request(bounded(t), http.MethodGet, "/v1/agent/self", "")
+					return err == nil && strings.Contains(self, `"leader":"true"`) == leader
+				})
+				if victim < 0 {
+					return errors.New("no node has the role")
+				}
+				return nil
 			})
 
 			// An owner and a caller on each node.

@@ -43,13 +43,14 @@ func TestFrozenMemberIsPassedOver(t *testing.T) {
 func losing(leader bool, lose func(*testserver.Server)) func(*testing.T) {
 	return func(t *testing.T) {
 		cluster := testserver.EtcdCluster(t, testserver.Options{Auth: true})
-		at := slices.IndexFunc(cluster.Nodes, func(node *testserver.Server) bool {
-			status, err := admin(t, node).Status(drivertest.Context(t), node.Addr)
-			return err == nil && (status.Leader == status.Header.MemberId) == leader
+		var at int
+		drivertest.Eventually(t, "a node with the role", func() bool { // There may be an election.
+			at = slices.IndexFunc(cluster.Nodes, func(node *testserver.Server) bool {
+				status, err := admin(t, node).Status(drivertest.Context(t), node.Addr)
+				return err == nil && (status.Leader == status.Header.MemberId) == leader
+			})
+			return at >= 0
 		})
-		if at < 0 {
-			t.Fatal("no node has the role")
-		}
 		victim, survivor := cluster.Nodes[at], cluster.Nodes[(at+1)%len(cluster.Nodes)]
 
 		// With the way to the survivor shut, the client has to start on the victim.

@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -96,19 +97,34 @@ func TestDamageIsRepaired(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			must(t, open(t, dir).Register(t.Context(), pay(1)))
-			updates, err := open(t, dir).Watch(t.Context(), "pay")
+			// The test plays the owner's loop, as a repair that came at once would leave no trace to wait for.
+			owner, _ := open(t, dir).Driver().(registry.Writer)
+			instance := pay(1)
+			instance.ID = instance.DefaultID()
+			must(t, owner.Put(t.Context(), instance))
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			updates, err := open(t, dir).Watch(ctx, "pay")
 			must(t, err)
-			<-updates
-			must(t, c.damage(files(t, dir, c.pattern)[0]))
-			for snapshot := range updates {
-				if snapshot.Len() != 1 {
-					t.Fatal("callers lost the instance while its owner lived")
+			await := func(fresh bool) {
+				for snapshot := range updates {
+					if snapshot.Len() != 1 {
+						t.Fatal("callers lost the instance while its owner lived")
+					}
+					if snapshot.StaleSince.IsZero() == fresh {
+						return
+					}
 				}
-				if snapshot.StaleSince.IsZero() {
-					return
-				}
+				t.Fatalf("never saw a list with fresh = %t", fresh)
 			}
+			await(true)
+			must(t, c.damage(files(t, dir, c.pattern)[0]))
+			await(false)
+			if err := owner.Hold(ctx, instance); ctx.Err() != nil {
+				t.Fatalf("the owner never noticed: %v", err)
+			}
+			must(t, owner.Put(ctx, instance))
+			await(true)
 		})
 	}
 }

@@ -58,7 +58,12 @@ func (r *Registry) List(ctx context.Context, service string) (instances []regist
 	if err != nil {
 		return nil, err
 	}
-	return Snapshot{instances: Snapshot{}.adopt(instances)}.Instances(), nil
+	return usable(instances), nil
+}
+
+// usable returns copies of a driver's instances, as a watch would list them.
+func usable(instances []registration.Instance) []registration.Instance {
+	return Snapshot{instances: Snapshot{}.adopt(instances)}.Instances()
 }
 
 // Instances implements [Discovery]. It reads from the service's shared watch, which

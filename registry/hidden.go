@@ -26,5 +26,5 @@ func (r *Registry) Hidden(ctx context.Context, service string) (instances []regi
 		}
 		return err
 	})
-	return Snapshot{instances: Snapshot{}.adopt(instances)}.Instances(), err
+	return usable(instances), err
 }

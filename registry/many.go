@@ -29,7 +29,7 @@ func (r *Registry) ListMany(ctx context.Context, services []string) (lists [][]r
 		return err
 	})
 	for i, instances := range lists {
-		lists[i] = Snapshot{instances: Snapshot{}.adopt(instances)}.Instances()
+		lists[i] = usable(instances)
 	}
 	return lists, err
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registry"
 )
 
@@ -116,9 +117,7 @@ func (w *watch) stream(ctx context.Context, at int, name string, index uint64) e
 			gap = minPollInterval
 		}
 		index = got.index
-		select {
-		case <-time.After(gap - time.Since(began)):
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, gap-time.Since(began)) {
 			return ctx.Err()
 		}
 	}

@@ -68,9 +68,6 @@ func (d *driver) List(_ context.Context, service string) (instances []registrati
 }
 
 func (d *driver) SetOutOfService(_ context.Context, instance registration.Instance, out bool) error {
-	if instance.ID == "" {
-		instance.ID = instance.DefaultID()
-	}
 	name := slotOf(instance.Service, instance.ID).overrideFile()
 	return d.with(func(f folder) error {
 		stored, err := f.read(name)

@@ -31,13 +31,13 @@ var rNacosConnectionID = regexp.MustCompile(`:\d+$`)
 
 // dialer opens sessions.
 type dialer struct {
-	options Options
+	options options
 	servers map[string]server // by HTTP address
 	web     *web
 	account *account
 }
 
-func newDialer(options Options, servers []server) *dialer {
+func newDialer(options options, servers []server) *dialer {
 	d := &dialer{options: options, servers: map[string]server{}, web: newWeb(options)}
 	d.account = &account{username: options.Username, password: options.Password, web: d.web}
 	for _, s := range servers {

@@ -19,7 +19,7 @@ const (
 )
 
 type driver struct {
-	options Options
+	options options
 	log     *slog.Logger
 	dialer  *dialer
 	server  string
@@ -38,6 +38,8 @@ var _ interface {
 	registry.Operator
 	registry.Validator
 	registry.Pinger
+	registry.Labeler
+	registry.Hider
 	registry.Describer
 } = (*driver)(nil)
 

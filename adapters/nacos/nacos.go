@@ -25,8 +25,8 @@ import (
 	"github.com/rollcall/rollcall/registry/connection"
 )
 
-// Backend opens nacos:// URLs. Its settings are the fields of [Options].
-var Backend = registry.NewBackend("nacos", Options{
+// Backend opens nacos:// URLs. docs/backends/nacos.md lists the options.
+var Backend = registry.NewBackend("nacos", options{
 	Namespace: "public", Group: "DEFAULT_GROUP", Path: "/nacos", MaxMetadata: 1024,
 }, open)
 
@@ -40,8 +40,8 @@ const (
 	defaultCluster = "DEFAULT"
 )
 
-// Options are the backend's settings, from the URL, the file or the environment.
-type Options struct {
+// options are the backend's settings, from the URL, the file or the environment.
+type options struct {
 	// Servers are the nodes of one Nacos, each as host and HTTP port; 8848 if left out.
 	Servers []string `yaml:"servers"`
 	// GRPCPort is the servers' gRPC port, where that is not the HTTP port plus 1000.
@@ -74,7 +74,7 @@ var (
 )
 
 // Validate checks the settings, without a call.
-func (o Options) Validate() error {
+func (o options) Validate() error {
 	switch {
 	case !namespacePattern.MatchString(o.Namespace):
 		return fmt.Errorf("namespace: %.80q is not a namespace's ID: up to 64 letters, digits, _ and -", o.Namespace)
@@ -96,7 +96,7 @@ func (o Options) Validate() error {
 // server is one node's two addresses.
 type server struct{ http, grpc string }
 
-func (o Options) servers() ([]server, error) {
+func (o options) servers() ([]server, error) {
 	addresses, err := registry.Addresses(o.Servers, defaultPort)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func (o Options) servers() ([]server, error) {
 	return servers, nil
 }
 
-func open(_ context.Context, options Options, log *slog.Logger) (registry.Driver, error) {
+func open(_ context.Context, options options, log *slog.Logger) (registry.Driver, error) {
 	servers, err := options.servers()
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ type web struct {
 
 type endpoint struct{ method, path string }
 
-func newWeb(options Options) *web {
+func newWeb(options options) *web {
 	// Calls are rare, so no connection is kept.
 	transport := &http.Transport{
 		DisableKeepAlives: true,

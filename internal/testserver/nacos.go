@@ -59,9 +59,9 @@ func RNacos(t testing.TB, opts Options) *Server {
 	return s
 }
 
-// NacosToken logs in, and returns a value for the accessToken parameter of the
+// nacosToken logs in, and returns a value for the accessToken parameter of the
 // HTTP API. It is empty without [Options.Auth].
-func (s *Server) NacosToken(ctx context.Context) (string, error) {
+func (s *Server) nacosToken(ctx context.Context) (string, error) {
 	if s.Password == "" {
 		return "", nil
 	}
@@ -88,7 +88,7 @@ func newNacosServer(t testing.TB, opts Options, port int) *Server {
 }
 
 func (s *Server) nacosReady(ctx context.Context, port int) error {
-	token, err := s.NacosToken(ctx)
+	token, err := s.nacosToken(ctx)
 	if err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func TestNacosDemandsLoginAfterRestartAndWipe(t *testing.T) {
 		s.Stop()
 		restart()
 		wantRefusal(t, s, http.MethodGet, list, "", "403")
-		token, err := s.NacosToken(t.Context())
+		token, err := s.nacosToken(t.Context())
 		must(t, err)
 		call(t, s, http.MethodGet, list+"&accessToken="+token, "")
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
@@ -180,9 +181,7 @@ func (s *suite) eventually(check func(context.Context) error) {
 		if err == nil {
 			return
 		}
-		select {
-		case <-time.After(25 * time.Millisecond):
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, 25*time.Millisecond) {
 			s.Fatal(err)
 		}
 	}

@@ -95,8 +95,11 @@ func TestReadWithNoAnswerGoesToAFailingSibling(t *testing.T) {
 }
 
 // Those in flight are lost with it, and then as many more as it takes to look busy or halted.
+// A halt shows after the tick of the last answer and at most three more, of 20 ms each.
 func TestOneFreezesUnderLongerWrites(t *testing.T) {
-	for took, most := range map[time.Duration]int{20 * time.Millisecond: 15, 50 * time.Millisecond: 20} {
+	const halt, betweenCalls = 4 * 20 * time.Millisecond, 6 * time.Millisecond
+	for _, took := range []time.Duration{20 * time.Millisecond, 50 * time.Millisecond} {
+		most := int((took+halt)/betweenCalls) + 1
 		t.Run(took.String(), func(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				f := startFleet(t, loadbalancer.Settings{}, 3)

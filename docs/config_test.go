@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall/rollcall"
 	"github.com/rollcall/rollcall/adapters"
 	"github.com/rollcall/rollcall/internal/config"
+	"github.com/rollcall/rollcall/loadbalancer/routing"
 	"github.com/rollcall/rollcall/registry"
 )
 
@@ -77,13 +78,31 @@ func TestBackendPagesHaveEveryOption(t *testing.T) {
 	}
 }
 
+// buildRules finds what decoding cannot, such as a stamp that the process may not send.
+func buildRules(cfg rollcall.Config) error {
+	services := map[string]routing.ServiceConfig{}
+	for id, service := range cfg.Services {
+		services[id] = service.Routing
+	}
+	router, err := routing.New(cfg.Routing, services, routing.Options{})
+	if err == nil {
+		router.Close()
+	}
+	return err
+}
+
 func TestConfigExamplesLoad(t *testing.T) {
 	t.Setenv("DB_PASSWORD", "set")
 	eachBlock(t, "yaml", func(page, block string) {
 		if regexp.MustCompile(`(?m)^spring[:.]|readinessProbe:`).MatchString(block) {
 			return // It is not Rollcall's.
 		}
-		if err := config.DecodeYAML(page, []byte(block), &rollcall.Config{}); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		var cfg rollcall.Config
+		err := config.DecodeYAML(page, []byte(block), &cfg)
+		if err == nil {
+			err = buildRules(cfg)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%v in\n%s", err, block)
 		}
 	})

@@ -34,7 +34,25 @@ func GRPCHeader(md map[string][]string) Header { return Header{fields: md, grpc:
 func (h Header) Fields() map[string][]string { return h.fields }
 
 // Key returns a header's name as that map spells it.
-func (h Header) Key(name string) string { return h.key(headerNameOf(name)) }
+func (h Header) Key(name string) string {
+	if h.grpc {
+		return strings.ToLower(name)
+	}
+	return http.CanonicalHeaderKey(name)
+}
+
+// Get returns the first value of the named header, or "".
+func (h Header) Get(name string) string {
+	key := h.Key(name)
+	value, _ := h.first(headerName{key, key})
+	return value
+}
+
+// Cookie returns the value of the named cookie, or "".
+func (h Header) Cookie(name string) string {
+	value, _ := h.cookie(name)
+	return value
+}
 
 // headerName holds both spellings, so that no call has to convert one.
 type headerName struct{ canonical, lower string }

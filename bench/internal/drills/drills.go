@@ -23,13 +23,15 @@ import (
 // Tables are the section's tables, by name, in order.
 var Tables = []testing.InternalTest{
 	{Name: "failures-500", F: func(t *testing.T) { failures(t, lowRate) }},
-	{Name: "failures-5000", F: func(t *testing.T) { failures(t, 5000) }},
+	{Name: "failures-5000", F: func(t *testing.T) { failures(t, highRate) }},
 	{Name: "slow", F: slow},
-	{Name: "spring", F: spring},
+	{Name: "spring-500", F: func(t *testing.T) { spring(t, lowRate) }},
+	{Name: "spring-5000", F: func(t *testing.T) { spring(t, highRate) }},
 }
 
 const (
 	lowRate  = 500
+	highRate = 5000
 	deadline = time.Second
 	hold     = 4 * time.Second
 	slowHold = 10 * time.Second
@@ -86,6 +88,9 @@ func (o outcome) String() string {
 	text := measure.Count(o.Lost) + " of " + measure.Count(o.Made)
 	if o.Unlisted > 0 {
 		text += fmt.Sprintf("; %d not listed again", o.Unlisted)
+	}
+	if o.Stall > deadline/2 { // The calls came in bursts, so the figure is not that of the rate.
+		text += "; overloaded"
 	}
 	return text
 }
@@ -144,6 +149,9 @@ func runCell(t *testing.T, args []string) {
 	case slowdown:
 		setup.Hold = slowHold
 		report = drill.Slowdown(t, setup, registry)
+	}
+	if report.Reads.Phantom != 0 {
+		t.Errorf("%d calls succeeded, yet reached no server", report.Reads.Phantom)
 	}
 	o := outcome{Made: report.Reads.Made, Lost: report.Reads.Lost, P99: report.P99, Stall: report.Stall, Unlisted: max(0, fleetSize-listed)}
 	if len(report.Losses) > 0 {

@@ -87,17 +87,26 @@ func rules(t *testing.T) {
 		var loops []measure.Loop
 		var replace func()
 		for _, count := range counts {
-			list := make([]routing.Rule, count)
-			for n := range list {
-				list[n] = routing.Rule{Match: kind.match(n), Target: routing.Target{Selector: routing.Equal("version", "v1")}}
+			var lists [2][]routing.Rule // in turn, as the router does not build the same rules again
+			for n := range count {
+				for i, version := range []string{"v1", "v2"} {
+					lists[i] = append(lists[i], routing.Rule{Match: kind.match(n), Target: routing.Target{Selector: routing.Equal("version", version)}})
+				}
 			}
 			fed := fleet.Feed(t, fleet.Instances(10))
-			replace = func() { measure.Must(t, fed.Router().SetRules(fleet.Service, list...)) }
+			replace = func() {
+				lists[0], lists[1] = lists[1], lists[0]
+				measure.Must(t, fed.Router().SetRules(fleet.Service, lists[0]...))
+			}
 			replace()
 			do := fleet.Do(fed.NewTransport(loadbalancer.TransportOptions{Base: fleet.Idle{}}).Client().Do)
 			req, err := http.NewRequest(http.MethodGet, fmt.Sprintf("http://%s/api/%d/items", fleet.Service, count-1), nil)
 			measure.Must(t, err)
 			req.Header.Set("X-User", fmt.Sprint("u", count-1))
+			outcomes, err := fed.Router().Outcomes(t.Context(), routing.Call{Service: fleet.Service, Header: routing.HTTPHeader(req.Header), Path: req.URL.Path})
+			if last := fmt.Sprintf("rules[%d]", count-1); err != nil || outcomes[0].Rule != last {
+				t.Fatalf("the request gets %+v, %v; want %s", outcomes, err, last)
+			}
 			loops = append(loops, measure.Serial(func() { measure.Must(t, do.Send(req)) }))
 		}
 		cells := []string{kind.name}

@@ -62,6 +62,7 @@ func churn(t *testing.T) {
 	measure.Table("Picks while 1,000 instances restart within 10 s",
 		"Instances", "A pick at rest", "Meanwhile", "p99.9 of 100 picks at rest", "Meanwhile", "Lists built if the 2,000 changes come at once")
 	var slowdown float64
+	var mostBuilt int
 	for _, size := range []int{1000, 10_000} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			instances := fleet.Instances(size)
@@ -76,12 +77,17 @@ func churn(t *testing.T) {
 				batches, sum := pickWhile(t, binding, work)
 				means[i], tails[i] = float64(sum)/float64(len(batches)*batchSize), batches[len(batches)*999/1000]
 			}
-			slowdown = max(slowdown, means[1]/means[0]-1)
+			built := listsBuilt(t, instances)
+			slowdown, mostBuilt = max(slowdown, means[1]/means[0]-1), max(mostBuilt, built)
 			measure.Row(measure.Count(size), measure.Time(means[0]), measure.Time(means[1]), measure.Time(tails[0]), measure.Time(tails[1]),
-				measure.Count(listsBuilt(t, instances)))
+				measure.Count(built))
 		})
 	}
+	if t.Failed() {
+		return
+	}
 	measure.Target("picks are no slower, to within a tenth", slowdown <= 0.1, "%+.0f%% in the worse row", 100*slowdown)
+	measure.Target("a burst builds at most one list for ten changes", mostBuilt <= 2*restarts/10, "%d in the worse row", mostBuilt)
 }
 
 // listsBuilt counts how often a strategy is given new candidates during a burst of changes.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall/rollcall/autoregister"
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/registration"
 )
 
@@ -42,10 +43,7 @@ func TestDrainGoesByEvidence(t *testing.T) {
 				f := simple(t, autoregister.Config{Drain: c.drain})
 				must(t, f.Start(t.Context()))
 				handler := f.Traffic().Middleware(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-					select {
-					case <-time.After(c.takes):
-					case <-r.Context().Done():
-					}
+					deadline.Sleep(r.Context(), c.takes)
 				}))
 				began := time.Now()
 				go func() {
@@ -56,10 +54,7 @@ func TestDrainGoesByEvidence(t *testing.T) {
 							r.Header.Set(name, value)
 						}
 						handler.ServeHTTP(httptest.NewRecorder(), r)
-						select {
-						case <-time.After(100 * time.Millisecond):
-						case <-t.Context().Done():
-						}
+						deadline.Sleep(t.Context(), 100*time.Millisecond)
 					}
 				}()
 

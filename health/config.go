@@ -13,6 +13,8 @@ import (
 // ErrConfig marks an error in a configuration.
 var ErrConfig = config.ErrInvalid
 
+var errNoType = errors.New("type: it is missing: use tcp, http, grpc or mysql")
+
 // Secret is a password, which never prints. In config, the key password can also be
 // given by password_file or password_env. In code, use [NewSecret].
 type Secret = config.Secret
@@ -89,7 +91,7 @@ func (c Config) Validate() error {
 		}
 	}
 	if !c.IsSet() && (c.Port != 0 || len(c.Exempt) > 0 || c.Options != Options{}) {
-		return errors.New("type: it is missing: use tcp, http, grpc or mysql")
+		return errNoType
 	}
 	if c.Port < 0 || c.Port > 65535 {
 		return fmt.Errorf("port: %d is not from 1 to 65535", c.Port)

@@ -3,7 +3,6 @@ package health
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -89,7 +88,7 @@ func findKind(name string, kinds []Kind) (Kind, error) {
 	}
 	switch {
 	case name == "":
-		return Kind{}, errors.New("type: it is missing: use tcp, http, grpc or mysql")
+		return Kind{}, errNoType
 	case slices.Contains(shippedTypes[:], name):
 		return Kind{}, fmt.Errorf("type: %[1]s is not linked into this program: "+
 			"import github.com/rollcall/rollcall/health/%[1]scheck and pass %[1]scheck.Kind", name)

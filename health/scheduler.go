@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/deadline"
 )
 
 // stopPatience is how long Follow waits for a check that it has cancelled.
@@ -68,12 +70,10 @@ func (s *Scheduler) Follow(ctx context.Context, checker Checker, changed func(er
 			changed(err)
 		}
 		interval, slow = s.options.nextInterval(interval, took, err), isSlow(err)
-		select {
-		case <-time.After(time.Until(began.Add(interval - head))):
-			head = 0
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, time.Until(began.Add(interval-head))) {
 			return
 		}
+		head = 0
 	}
 }
 
@@ -166,7 +166,7 @@ func (t *target) check(ctx context.Context) error {
 	case err := <-result:
 		t.running = nil
 		// By the clock: a connection's deadline can fire before that of ctx.
-		if deadline, _ := ctx.Deadline(); err == nil || time.Now().Before(deadline) {
+		if end, _ := ctx.Deadline(); err == nil || time.Now().Before(end) {
 			return err
 		}
 	case <-ctx.Done():

@@ -34,9 +34,11 @@ func share(ctx context.Context, limit time.Duration) time.Duration {
 
 // Sleep waits for d, and reports whether ctx is still live. It returns early if ctx ends.
 func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+	if d > 0 { // In testing/synctest, a timer that is due as it is made can crash Go 1.26's race detector.
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
 	}
 	return ctx.Err() == nil
 }

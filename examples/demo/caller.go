@@ -40,11 +40,6 @@ func (c *caller) during(ctx context.Context, event func()) tally {
 	var inFlight sync.WaitGroup
 	defer inFlight.Wait()
 	for tick := time.Tick(time.Second / 400); ; {
-		select {
-		case <-over:
-			return answers
-		case <-tick:
-		}
 		inFlight.Go(func() {
 			name, err := c.call(ctx)
 			c.mu.Lock()
@@ -54,6 +49,11 @@ func (c *caller) during(ctx context.Context, event func()) tally {
 			}
 			answers[name]++
 		})
+		select {
+		case <-over:
+			return answers
+		case <-tick:
+		}
 	}
 }
 

@@ -26,7 +26,7 @@ func TestDemo(t *testing.T) {
 		}
 		for _, want := range []string{
 			`version=2\.0\n  d: \d+   failed: 0\n`,
-			`crash would\n  (b: \d+ +)?c: \d+ +d: \d+ +failed: 0\n`,
+			`crash would\n  (b: \d+ +)?([cd]: \d+ +)+failed: 0\n`, // The balancer may spare one that is slow.
 			`\n[1-9]\d* calls, 0 failed\n$`,
 		} {
 			if !regexp.MustCompile(want).MatchString(out) {

@@ -153,7 +153,8 @@ func TestViewAndExplain(t *testing.T) {
 
 func TestSelectorsCannotGuessAMaskedValue(t *testing.T) {
 	_, handler := start(t, admin.Options{})
-	// The first question is also the one that starts the watch.
+	expect(t, handler, "explain", `{"url":"uncalled","selectors":["token=a*"]}`, 403, "may not name")
+	// This question is also the one that starts the watch.
 	right := expect(t, handler, "explain", `{"url":"alias","selectors":["db=postgres://app:h*"]}`, 403, "may not name")
 	for _, selectors := range []string{`"db=postgres://app:x*"`, `"version=1,db!=*:h*"`, `"version=2","db in (*:h*, *:i*)"`} {
 		if got := expect(t, handler, "explain", `{"url":"alias","selectors":[`+selectors+`]}`, 403, ""); got != right {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -86,15 +85,18 @@ func (h *Handler) guardSecrets(service string, question Question) *refusal {
 	if len(selectors) == 0 {
 		return nil
 	}
-	for _, key := range h.maskedKeys(service) {
-		if slices.ContainsFunc(selectors, func(selector routing.Selector) bool { return selector.Reads(key) }) {
-			return refuse(http.StatusForbidden, "a selector may not name %.80q, whose value shows as %s: the answer would give it away", key, masked.Placeholder)
+	isMasked := h.maskedKeys(service)
+	for _, selector := range selectors {
+		for _, key := range selector.Keys() {
+			if isMasked[key] || masked.NamesSecret(key) {
+				return refuse(http.StatusForbidden, "a selector may not name %.80q, whose value shows as %s: the answer would give it away", key, masked.Placeholder)
+			}
 		}
 	}
 	return nil
 }
 
-func (h *Handler) maskedKeys(service string) []string {
+func (h *Handler) maskedKeys(service string) map[string]bool {
 	keys := map[string]bool{}
 	for _, view := range h.node.Balancer().Inspect() {
 		if view.Service != service {
@@ -108,5 +110,5 @@ func (h *Handler) maskedKeys(service string) []string {
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(keys))
+	return keys
 }

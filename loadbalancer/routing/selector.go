@@ -68,9 +68,13 @@ func (s Selector) Matches(metadata map[string]string) bool {
 	return true
 }
 
-// Reads reports whether the selector tests the metadata key.
-func (s Selector) Reads(key string) bool {
-	return slices.ContainsFunc(s.terms, func(t term) bool { return t.key == key })
+// Keys returns the metadata key that each of the selector's terms tests.
+func (s Selector) Keys() []string {
+	keys := make([]string, len(s.terms))
+	for i, t := range s.terms {
+		keys[i] = t.key
+	}
+	return keys
 }
 
 // String returns the selector in a form that [ParseSelector] reads back.

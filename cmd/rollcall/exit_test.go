@@ -9,7 +9,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rollcall/rollcall/internal/testserver"
 )
@@ -62,6 +64,31 @@ func TestABare500ToANacosLogin(t *testing.T) {
 	u := configured(t, "registry: {url: %q, grpc_port: %d}", server.URLVia(front.Listener.Addr().String()), address.Port+1000)
 	u.run(exitFailed, "doctor").says("fail login", "read the server's log")
 	u.run(exitDenied, "ls")
+}
+
+func TestExplainWaitsForTheListAsLongAsItIsTold(t *testing.T) {
+	t.Parallel()
+	server := testserver.Consul(t, testserver.Options{})
+	one, _ := peer(t, "one", "1")
+	owner(t, server.URL(), one)
+	eventually(t, "it up", func() bool { return strings.Contains(at(t, server.URL()).run(0, "ls", "inventory").out, " UP ") })
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.Addr})
+	forward.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {} // The command hangs up on its watch.
+	var busyUntil atomic.Int64
+	busyFor := func(d time.Duration) { busyUntil.Store(time.Now().Add(d).UnixNano()) }
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/inventory") && time.Now().UnixNano() < busyUntil.Load() {
+			http.Error(w, "busy", http.StatusInternalServerError)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	defer front.Close()
+	u := at(t, server.URLVia(front.Listener.Addr().String()))
+	busyFor(6 * time.Second) // A service waits for 5 s.
+	u.run(0, "explain", "inventory").says("100.0% one")
+	busyFor(time.Hour)
+	u.run(exitUnreachable, "explain", "inventory", "--timeout=200ms")
 }
 
 func TestCallGivesABinaryBodyOnlyAsBase64(t *testing.T) {

@@ -76,6 +76,12 @@ func (a *app) withBalancer(ctx context.Context, req *http.Request, options rollc
 		if err := s.Connect(ctx); err != nil {
 			return err
 		}
+		// The balancer would wait only as long as a service does, whatever --timeout says.
+		watching, stop := context.WithCancel(ctx)
+		defer stop()
+		if err := s.AwaitList(watching, s.registryName(service)); err != nil {
+			return err
+		}
 	}
 	a.noteIgnoredHeaders(s.node.Config().Routing, req.Header)
 

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,6 +95,27 @@ func (f Fleet) Names(ctx context.Context) ([]string, error) {
 	defer cancel()
 	names, err := f.Services(ctx)
 	return slices.DeleteFunc(names, func(name string) bool { return name == ProbeService }), Failed(err)
+}
+
+// AwaitList waits until a watch of the service has a list. It stays open for others until ctx ends.
+func (f Fleet) AwaitList(ctx context.Context, service string) error {
+	snapshots, err := f.Watch(ctx, service)
+	if err != nil {
+		return Failed(err)
+	}
+	var last error
+	for expired := time.After(f.Timeout); ; {
+		select {
+		case snapshot, open := <-snapshots:
+			if !open || snapshot.Listed() {
+				return ctx.Err()
+			} else if last = snapshot.Err; errors.Is(last, registry.ErrDenied) {
+				return last
+			}
+		case <-expired:
+			return Failed(fmt.Errorf("no list of %s in %s: %w", service, f.Timeout, cmp.Or(last, context.DeadlineExceeded)))
+		}
+	}
 }
 
 // listed returns the instances that callers are told of.

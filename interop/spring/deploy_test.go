@@ -69,6 +69,7 @@ func (c callers) restartInPlace(t *testing.T) {
 	for i, s := range old {
 		must(t, s.stop())
 		start("new", i)
+		c.routes(t, "restarted", 2) // Or the next stop could leave Spring an empty list.
 	}
 	load.awaitAnswersFrom(t, "new0")
 	load.finish()
@@ -88,12 +89,14 @@ func (c callers) sparseTraffic(t *testing.T) {
 
 // shortDrainWarns also shows that the scenes above lose calls without their setting.
 func (c callers) shortDrainWarns(t *testing.T) {
-	old := c.startGo(t, goSpec{service: "hasty", name: "old"})
+	address := testserver.FreeAddr(t)
+	old := c.startGo(t, goSpec{service: "hasty", name: "old", listen: address})
 	c.servlet.awaitList(t, "hasty", 1)
 	c.servlet.route("template", "hasty").awaitAnswerFrom(t, "old")
 	c.startGo(t, goSpec{service: "hasty", name: "new"})
 
-	// By default a drain that hears of no call is short, so the calls begin first.
+	// A default drain ends at the first lull, and a busy JVM has lulls. An open call makes it last.
+	release := old.holdCall(t, address)
 	type outcome struct {
 		answer string
 		err    error
@@ -105,8 +108,11 @@ func (c callers) shortDrainWarns(t *testing.T) {
 		loaded <- outcome{answer, err}
 	}()
 	eventually(t, func() error { return unless(old.calls.Load() > served+10, "the load has not begun") })
+	go func() { _ = old.stop() }() // The second call, below, gets the result.
+	old.awaitLog(t, "calls are still arriving")
+	release()
 	must(t, old.stop())
-	for _, want := range []string{"calls are still arriving", `127.0.0.1 \"Java/`, "rollcall.Drain(40 * time.Second)"} {
+	for _, want := range []string{`127.0.0.1 \"Java/`, "rollcall.Drain(40 * time.Second)"} {
 		if !strings.Contains(old.log.String(), want) {
 			t.Errorf("the log does not say %s", want)
 		}

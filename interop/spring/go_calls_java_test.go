@@ -133,7 +133,7 @@ func (s servers) wantOnlyB(t *testing.T) {
 
 func (s servers) failingCheck(t *testing.T) {
 	if !s.onConsul() {
-		return // Nacos runs no checks on Spring's instances.
+		t.Skip("Nacos runs no checks on Spring's instances")
 	}
 	s.a.post(t, "/fault?healthy=false", "{}")
 	s.wantOnlyB(t)

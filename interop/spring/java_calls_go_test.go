@@ -117,7 +117,7 @@ func (c callers) ignoredByDefault(t *testing.T) {
 
 func (c callers) nacosLoadBalancer(t *testing.T) {
 	if c.onConsul() {
-		return
+		t.Skip("it is for Nacos alone")
 	}
 	in := func(cluster string) map[string]string { return map[string]string{nacos.ClusterKey: cluster} }
 	c.startGo(t, goSpec{service: "clustered", name: "heavy", weight: 4, metadata: in("east")})

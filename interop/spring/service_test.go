@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -85,7 +87,16 @@ func (f fleet) startGo(t *testing.T, spec goSpec, options ...fx.Option) *service
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	must(t, s.app.Start(ctx))
+	if spec.service != "" {
+		// Start may return first. A write that timed out can be listed, and vanish until it is made again.
+		s.awaitLog(t, "msg=registered")
+	}
 	return s
+}
+
+func (s *service) awaitLog(t *testing.T, text string) {
+	t.Helper()
+	eventually(t, func() error { return unless(strings.Contains(s.log.String(), text), "the log does not say %s", text) })
 }
 
 func (s *service) stopWithin(timeout time.Duration) error {
@@ -103,6 +114,20 @@ func (s *service) work(name string) http.Handler {
 		fmt.Fprintf(w, "%s:%s", name, body)
 	})
 	return mux
+}
+
+// holdCall opens a call to the service's address, whose body does not come before release.
+func (s *service) holdCall(t *testing.T, address string) (release func()) {
+	t.Helper()
+	served := s.calls.Load()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+	must(t, err)
+	release = func() { conn.Close() }
+	t.Cleanup(release)
+	_, err = io.WriteString(conn, "POST /work HTTP/1.1\r\nHost: held\r\nContent-Length: 1\r\n\r\n")
+	must(t, err)
+	eventually(t, func() error { return unless(s.calls.Load() > served, "the call has not arrived") })
+	return release
 }
 
 // route returns the way from this process to a service.

@@ -1,63 +1,80 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/rollcall/rollcall/internal/testserver"
+	"github.com/rollcall/rollcall/internal/drill"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
 )
 
 // BenchmarkCommand times whole commands, from reading the config to closing the connection.
+// With one service, ls lists its instances, and with many, the services.
 func BenchmarkCommand(b *testing.B) {
-	for _, backend := range []struct {
-		name  string
-		start func(testing.TB, testserver.Options) *testserver.Server
-	}{{"local", nil}, {"etcd", testserver.Etcd}, {"nacos", testserver.Nacos}, {"consul", testserver.Consul}} {
-		for _, size := range []struct{ services, instances int }{{1, 3}, {1, 10_000}, {500, 500}} {
-			if backend.start != nil && size.instances > 1000 {
-				continue // Their renewals would take more of the machine than the command does.
+	for _, backend := range []string{"local", "etcd", "nacos", "consul"} {
+		for _, size := range []struct{ services, instances int }{{1, 3}, {1, 10_000}, {500, 500}, {500, 10_000}} {
+			if backend == "nacos" && size.instances/size.services > 100 {
+				continue // Each instance of a service takes a connection of its own.
 			}
-			b.Run(fmt.Sprintf("%s/%d_in_%d", backend.name, size.instances, size.services), func(b *testing.B) {
-				url := localURL(b)
-				if backend.start != nil {
-					url = backend.start(b, testserver.Options{}).URL()
+			b.Run(fmt.Sprintf("%s/%d_in_%d", backend, size.instances, size.services), func(b *testing.B) {
+				url := filled(b, backend, size.services, size.instances)
+				ls := []string{"ls"}
+				if size.services == 1 {
+					ls = append(ls, "service-0")
 				}
-				populate(b, url, size.services, size.instances)
-				commands := [][]string{{"ls", "service-0"}, {"explain", "service-0", "-l", "version=1.1"}}
-				if size.services > 1 {
-					commands = [][]string{{"ls"}}
-				}
-				for _, args := range commands {
+				for _, args := range [][]string{ls, {"explain", "service-0", "-l", "version=1.0"}} {
 					b.Run(args[0], func(b *testing.B) {
 						for b.Loop() {
 							at(b, url).run(0, args...)
 						}
 					})
 				}
+				b.Run("ui", func(b *testing.B) {
+					for b.Loop() {
+						page := at(b, url).start("ui")
+						awaitView(page, size.instances)
+						page.stop()
+					}
+				})
 			})
 		}
 	}
 }
 
-func populate(b *testing.B, url string, services, instances int) {
-	client := owner(b, url)
-	register := client.Register
-	if client.Traits().SameMachine { // A local record needs no renewal.
-		register = client.Driver().(registry.Writer).Put
-	}
-	var registering errgroup.Group
-	registering.SetLimit(64)
+// filled starts a registry, and returns its URL once it lists all the instances.
+func filled(b *testing.B, backend string, services, count int) string {
+	instances := make([]registration.Instance, count)
 	for i := range instances {
-		registering.Go(func() error {
-			return register(b.Context(), registration.Instance{
-				ID: fmt.Sprint("instance-", i), Service: fmt.Sprint("service-", i%services), Host: "127.0.0.1", Port: 1 + i,
-				Metadata: map[string]string{"version": fmt.Sprint("1.", i%3), "zone": "a"},
-			})
-		})
+		instances[i] = registration.Instance{
+			ID: fmt.Sprint("instance-", i), Service: fmt.Sprint("service-", i%services), Host: fmt.Sprint("127.1.0.", 1+i/100), Port: 8000 + i%100,
+			Metadata: map[string]string{"version": fmt.Sprint("1.", i%3), "zone": "a"},
+		}
 	}
-	must(b, registering.Wait())
+	r := drill.StartRegistry(b, backend)
+	r.Fill(b, func(t testing.TB, url string) *registry.Registry { return owner(t, url) }, instances)
+	eventually(b, "every instance listed", func() bool {
+		up := 0
+		for _, service := range decoded[[]serviceSummary](at(b, r.URL).run(0, "ls", "--json")) {
+			up += service.Up
+		}
+		return up == count
+	})
+	return r.URL
+}
+
+// awaitView asks as the page does, until it is told of that many instances.
+func awaitView(page *running, count int) {
+	page.awaits("http://127.0.0.1:")
+	eventually(page, "every instance on the page", func() bool {
+		res, err := http.Get(strings.TrimSpace(page.String()) + "view")
+		must(page, err)
+		defer res.Body.Close()
+		var view struct{ Matching int }
+		must(page, json.NewDecoder(res.Body).Decode(&view))
+		return view.Matching == count
+	})
 }

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -27,10 +28,14 @@ func (r Registry) Fill(t testing.TB, open func(t testing.TB, url string) *regist
 		}
 	}
 	writer, _ := open(t, url).Driver().(registry.Writer)
-	var writing errgroup.Group
+	writing, ctx := errgroup.WithContext(t.Context())
 	writing.SetLimit(16)
 	for _, instance := range instances {
-		writing.Go(func() error { return writer.Put(t.Context(), instance) })
+		writing.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, patience) // A driver waits for its server without end.
+			defer cancel()
+			return writer.Put(ctx, instance)
+		})
 	}
 	must(t, writing.Wait())
 }

@@ -67,33 +67,47 @@ const searchScript = `new Promise(done => {
 	requestAnimationFrame(check);
 })`
 
+// BenchmarkSmallFleet times the first load of three instances.
+func BenchmarkSmallFleet(bench *testing.B) {
+	b, s := newTab(bench), scene.New(bench)
+	for n := range 3 {
+		s.Put(scene.Instance("orders", n, "1", "a"))
+	}
+	s.Serve("")
+	b.reportLoad(bench, s.URL, "of 3")
+}
+
+func (b tab) reportLoad(bench *testing.B, url, wantRange string) {
+	began := time.Now()
+	b.open(url)
+	b.shows("#range", wantRange)
+	bench.ReportMetric(float64(time.Since(began).Milliseconds()), "load-ms")
+	bench.ReportMetric(0, "ns/op")
+}
+
 // BenchmarkLargeFleet times the first load, and searches that narrow the page to one
 // instance and widen it to all, while 1,000 instances restart in 10 s.
 func BenchmarkLargeFleet(bench *testing.B) {
 	for _, services := range []int{1, 500} {
 		bench.Run(fmt.Sprint("services=", services), func(bench *testing.B) {
 			b, f := newTab(bench), newBigFleet(bench, services)
-			began := time.Now()
-			b.open(f.URL)
-			b.shows("#range", "of 10,000")
-			bench.ReportMetric(float64(time.Since(began).Milliseconds()), "load-ms")
+			b.reportLoad(bench, f.URL, "of 10,000")
 
 			done := make(chan struct{})
 			go func() { defer close(done); f.restart(10 * time.Second) }()
 			var searches []float64
-			for began = time.Now(); time.Since(began) < 9*time.Second; time.Sleep(200 * time.Millisecond) {
+			for began := time.Now(); time.Since(began) < 9*time.Second; time.Sleep(200 * time.Millisecond) {
 				searches = append(searches, evaluate[float64](b, fmt.Sprintf(searchScript, "pod-09999", "1–1 of")),
 					evaluate[float64](b, fmt.Sprintf(searchScript, "storefront", "1–50 of")))
 			}
 			evaluate[float64](b, fmt.Sprintf(searchScript, "pod-10999", ""))
 			<-done
-			began = time.Now()
+			began := time.Now()
 			b.shows("#instances tbody", "pod-10999")
 			bench.ReportMetric(float64(time.Since(began).Milliseconds()), "last-change-ms")
 			slices.Sort(searches)
 			bench.ReportMetric(searches[len(searches)/2], "search-median-ms")
 			bench.ReportMetric(slices.Max(searches), "search-worst-ms")
-			bench.ReportMetric(0, "ns/op")
 		})
 	}
 }

@@ -53,8 +53,8 @@ func RNacos(t testing.TB, opts Options) *Server {
 	s.Process = Run(t, Command{
 		Path: program, Args: opts.Args, Env: append(env, opts.Env...),
 		Ready: func(ctx context.Context) error { return s.nacosReady(ctx, port) },
-		// It tries only once or twice to elect itself and to create its first user.
-		StartOverAfter: 30 * time.Second,
+		// A race at its start can panic the thread that keeps its users and members, and a kill can lose them.
+		StartOverAfter: 30 * time.Second, Crash: "panicked at",
 	})
 	return s
 }

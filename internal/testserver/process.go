@@ -1,9 +1,7 @@
 package testserver
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,14 +11,7 @@ import (
 	"time"
 )
 
-const (
-	// startTimeout allows for a JVM on a machine that is busy with other tests.
-	startTimeout = 3 * time.Minute
-	probeTimeout = 10 * time.Second
-	probePause   = 50 * time.Millisecond
-	maxStarts    = 5
-	shownOutput  = 8 << 10
-)
+const shownOutput = 8 << 10
 
 // Command describes a server program for [Run].
 type Command struct {
@@ -40,6 +31,8 @@ type Command struct {
 	// StartOverAfter is for a program that now and then fails to set itself up, and has
 	// nothing worth keeping. If it exits, or is not ready in this time, it is wiped and started again.
 	StartOverAfter time.Duration
+	// Crash, if set, is text in the output which shows that a start has failed, so that it is not waited for.
+	Crash string
 }
 
 // Process is a server program that can be stopped and started again. Its
@@ -56,6 +49,7 @@ type Process struct {
 	prepared bool
 	running  *os.Process // nil while stopped
 	exited   chan struct{}
+	earlier  int // bytes of output from earlier starts
 }
 
 // Run starts a program and returns when it is ready. It is killed when the test
@@ -188,6 +182,7 @@ func (p *Process) launch() {
 		p.prepared = true
 	}
 
+	p.earlier = len(p.Output())
 	cmd := exec.Command(p.command.Path, p.command.Args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.Dir, p.output, p.output
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.Dir}, p.command.Env...)
@@ -202,42 +197,4 @@ func (p *Process) launch() {
 		defer close(exited)
 		wait()
 	}()
-}
-
-func (p *Process) awaitReady() {
-	p.t.Helper()
-	for try := 1; ; try++ {
-		err := p.readyWithin(cmp.Or(p.command.StartOverAfter, startTimeout))
-		if err == nil {
-			return
-		}
-		if p.command.StartOverAfter == 0 || try == maxStarts {
-			p.t.Fatalf("testserver: %s %v", p.command.Path, err)
-		}
-		p.t.Logf("testserver: starting over, as %s %v", p.command.Path, err)
-		p.erase()
-		p.launch()
-	}
-}
-
-func (p *Process) readyWithin(limit time.Duration) error {
-	p.t.Helper()
-	_, exited := p.current()
-	for began := time.Now(); ; {
-		// Not the test's context: a cleanup may start a server after that has ended.
-		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
-		err := p.command.Ready(ctx)
-		cancel()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-exited:
-			return fmt.Errorf("exited before it was ready: %w", err)
-		case <-time.After(probePause):
-		}
-		if time.Since(began) > limit {
-			return fmt.Errorf("is not ready after %v: %w", limit, err)
-		}
-	}
 }

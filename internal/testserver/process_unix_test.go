@@ -48,13 +48,18 @@ func TestServerDiesWithTestProcess(t *testing.T) {
 }
 
 func TestServerThatFailsToSetItselfUpStartsOver(t *testing.T) {
-	// The first start exits, the second hangs, and the third works unless it finds the others' data.
-	const script = `test -e data && exit; touch data; echo >>"$0"; case $(($(wc -l <"$0"))) in 1) exit ;; 2) ;; *) touch "$0.ready" ;; esac; exec sleep 3600`
-	starts := filepath.Join(t.TempDir(), "starts")
-	Run(t, Command{
-		Path: "sh", Args: []string{"-c", script, starts}, StartOverAfter: 2 * time.Second,
-		Ready: func(context.Context) error { _, err := os.Stat(starts + ".ready"); return err },
-	})
+	for failure, patience := range map[string]time.Duration{"exit": time.Hour, "echo crash": time.Hour, ": hang": 3 * time.Second} {
+		t.Run(failure, func(t *testing.T) {
+			t.Parallel()
+			// The first start fails, and a later one works unless it finds that one's data.
+			script := `test -e data && exit; touch data; if test -e "$0"; then touch "$0.ready"; else touch "$0"; ` + failure + `; fi; exec sleep 3600`
+			mark := filepath.Join(t.TempDir(), "started")
+			Run(t, Command{
+				Path: "sh", Args: []string{"-c", script, mark}, StartOverAfter: patience, Crash: "crash",
+				Ready: func(context.Context) error { _, err := os.Stat(mark + ".ready"); return err },
+			})
+		})
+	}
 }
 
 func TestMissingServerSkipsExceptInCI(t *testing.T) {

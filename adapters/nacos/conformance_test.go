@@ -2,6 +2,7 @@ package nacos_test
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -21,7 +22,14 @@ import (
 	"github.com/rollcall/rollcall/registry/registrytest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Each real server has dozens of clients. Run all at once on a busy machine, they starve
+	// past the driver's time limits. The command line can still overrule this.
+	if err := flag.Set("test.parallel", "2"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func TestConformance(t *testing.T) {
 	t.Parallel()

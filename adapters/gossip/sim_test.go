@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -56,8 +57,10 @@ type process struct {
 	cluster *Cluster
 }
 
+// simulate runs on one thread, and so beside no other test: Go 1.26's race detector can
+// crash when two threads fire a bubble's overdue timers at once, as memberlist's tickers are.
 func simulate(t *testing.T, test func(*sim)) {
-	t.Parallel()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		s := &sim{T: t}
 		defer func() {

@@ -35,7 +35,10 @@ func (d *driver) with(use func(folder) error) error {
 	return use(f)
 }
 
-func (d *driver) Traits() registry.Traits { return registry.Traits{SameMachine: true} }
+// Traits allows time for a call that was on its way when the record went.
+func (d *driver) Traits() registry.Traits {
+	return registry.Traits{SameMachine: true, Propagation: 100 * time.Millisecond}
+}
 
 func (d *driver) Services(context.Context) (services []string, _ error) {
 	err := d.with(func(f folder) error {

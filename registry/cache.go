@@ -127,5 +127,6 @@ func (w *watch) useCache(cause error) {
 		w.current.listed, w.current.instances, w.current.StaleSince = true, w.list.live.instances, file.Saved
 		w.current.kept = keptAll(w.current.instances)
 		w.markBroken(cause)
+		w.publish(w.current) // also if the failure is no news
 	}
 }

@@ -62,6 +62,8 @@ func TestCachedListOutlastsAWipe(t *testing.T) {
 		s.restartWith()
 		time.Sleep(longestBackoff)
 		v.is("a?b? (stale)")
+		s.add(pay('c'))
+		v.is("c")
 	})
 }
 

@@ -31,7 +31,7 @@ type watch struct {
 	firstList  *time.Timer // runs until the current stream has sent its list
 	graceEnds  *time.Timer // runs while instances are kept and the registry answers
 	cacheTried bool
-	fromCache  bool // the registry has yet to send a list
+	fromCache  bool // the registry has yet to list an instance that is up
 }
 
 func (w *watch) run(ctx context.Context) {
@@ -104,10 +104,6 @@ func (w *watch) Replace(instances []registration.Instance) {
 		w.startGrace()
 	}
 	w.list.replace(instances)
-	if w.fromCache && w.list.live.hasUp() {
-		w.list.kept = nil // The file may be hours old, and its addresses another service's by now.
-	}
-	w.fromCache = false
 	w.publishList()
 }
 
@@ -161,13 +157,16 @@ func (w *watch) markBroken(err error) {
 	}
 	if w.current.Err == nil {
 		w.registry.outage.began(w.service, err)
-	} else if !w.fromCache && w.current.Err.Error() == next.Err.Error() {
+	} else if w.current.Err.Error() == next.Err.Error() {
 		return
 	}
 	w.publish(next)
 }
 
 func (w *watch) publishList() {
+	if w.fromCache && w.list.live.hasUp() { // The file may be hours old, and its addresses another service's by now.
+		w.list.kept, w.fromCache = nil, false
+	}
 	next := w.list.snapshot()
 	if len(next.kept) > 0 {
 		next.StaleSince = w.current.StaleSince

@@ -70,9 +70,6 @@ type Attempt struct {
 // Endpoint returns the endpoint to call.
 func (a *Attempt) Endpoint() *Endpoint { return a.endpoint }
 
-// Repeatable reports whether the call is safe to run twice.
-func (a *Attempt) Repeatable() bool { return a.repeatable }
-
 // timedOneIn is how many calls to a quick endpoint go by for each that is timed.
 // Two reads of the clock cost as much as the rest of a pick. A call that turns
 // out slow is still noticed, by the watchdog's clock.

@@ -113,7 +113,7 @@ func throughput(t *testing.T) {
 		for _, get := range clients {
 			loops = append(loops, measure.Parallel(workers, get))
 		}
-		columns = append(columns, measure.Compare(8*sample, loops...))
+		columns = append(columns, measure.CompareClosely(4*sample, loops...))
 	}
 
 	measure.Table("Requests a second over loopback", "", "16 workers", "256 workers")

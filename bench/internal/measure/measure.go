@@ -42,12 +42,37 @@ func Parallel(workers int, op func()) Loop {
 // Compare returns each loop's median cost, from samples of about the given length.
 // The loops take turns, so that a change in the machine's speed falls on all alike.
 func Compare(sample time.Duration, loops ...Loop) []Cost {
+	nanos, allocs := takeTurns(Repeats, sample, loops)
+	costs := make([]Cost, len(loops))
+	for i := range costs {
+		costs[i] = Cost{Median(nanos[i]), Median(allocs[i])}
+	}
+	return costs
+}
+
+// CompareClosely is [Compare] for differences that are smaller than the machine's changes of speed.
+// It takes five times the samples, and scales the first loop's time by each loop's median ratio to it within a round.
+func CompareClosely(sample time.Duration, loops ...Loop) []Cost {
+	nanos, allocs := takeTurns(5*Repeats, sample, loops)
+	costs := make([]Cost, len(loops))
+	for i := range costs {
+		ratios := slices.Clone(nanos[i])
+		for round := range ratios {
+			ratios[round] /= nanos[0][round]
+		}
+		costs[i] = Cost{Median(nanos[0]) * Median(ratios), Median(allocs[i])}
+	}
+	return costs
+}
+
+// takeTurns returns the cost of an operation, by loop and round.
+func takeTurns(rounds int, sample time.Duration, loops []Loop) (nanos, allocs [][]float64) {
 	counts := make([]int, len(loops))
 	for i, loop := range loops {
 		counts[i] = countFor(sample, loop)
 	}
-	nanos, allocs := make([][]float64, len(loops)), make([][]float64, len(loops))
-	for range Repeats {
+	nanos, allocs = make([][]float64, len(loops)), make([][]float64, len(loops))
+	for range rounds {
 		for i, loop := range loops {
 			runtime.GC() // Nobody pays for another's garbage.
 			before := memory().Mallocs
@@ -56,11 +81,7 @@ func Compare(sample time.Duration, loops ...Loop) []Cost {
 			allocs[i] = append(allocs[i], float64(memory().Mallocs-before)/float64(counts[i]))
 		}
 	}
-	costs := make([]Cost, len(loops))
-	for i := range costs {
-		costs[i] = Cost{Median(nanos[i]), Median(allocs[i])}
-	}
-	return costs
+	return nanos, allocs
 }
 
 // countFor warms the loop up, and returns how many operations fill a sample.

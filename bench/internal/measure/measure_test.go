@@ -38,3 +38,14 @@ func TestCompareIgnoresOneBadSample(t *testing.T) {
 		t.Errorf("got %v ns, want 1000", costs[0].Nanos)
 	}
 }
+
+func TestCompareCloselyFollowsAMachineThatSlowsDown(t *testing.T) {
+	var pace time.Duration
+	costs := CompareClosely(0, func(int) time.Duration {
+		pace += 100
+		return pace
+	}, func(int) time.Duration { return pace * 11 / 10 })
+	if ratio := costs[1].Nanos / costs[0].Nanos; ratio < 1.099 || ratio > 1.101 {
+		t.Errorf("got a ratio of %v, want 1.1", ratio)
+	}
+}

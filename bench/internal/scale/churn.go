@@ -92,16 +92,21 @@ func churn(t *testing.T) {
 
 // listsBuilt counts how often a strategy is given new candidates during a burst of changes.
 func listsBuilt(t *testing.T, instances []registration.Instance) int {
-	var built atomic.Int64
+	var built, size atomic.Int64
 	fed := fleet.FeedWith(t, instances, loadbalancer.Config{Defaults: loadbalancer.Settings{Strategy: "counted"}}, loadbalancer.Options{
-		Strategies: map[string]loadbalancer.Strategy{"counted": func([]loadbalancer.Candidate) loadbalancer.Picker {
+		Strategies: map[string]loadbalancer.Strategy{"counted": func(candidates []loadbalancer.Candidate) loadbalancer.Picker {
 			built.Add(1)
+			size.Store(int64(len(candidates)))
 			return nil
 		}},
 	})
 	binding := fed.Bind(fleet.Probed)
 	fleet.Pick(t.Context(), t, binding, fleet.Service)
 	built.Store(0)
-	pickWhile(t, binding, func() { restart(fed.Sink, instances, 0) })
+	pickWhile(t, binding, func() {
+		restart(fed.Sink, instances, 0)
+		fed.Sink.Change(nil, []string{instances[restarts-1].ID, instances[0].ID}) // Only the last list lacks two.
+		measure.Await(t, "the last list is in use", time.Millisecond, func() bool { return int(size.Load()) == len(instances)-2 })
+	})
 	return int(built.Load())
 }

@@ -82,10 +82,14 @@ type outcome struct {
 }
 
 func (o outcome) String() string {
+	return o.cell(measure.Count(o.Lost) + " of " + measure.Count(o.Made))
+}
+
+// cell returns the text of a figure, with what its reader must know of the run.
+func (o outcome) cell(text string) string {
 	if o.Made == 0 {
 		return "not run"
 	}
-	text := measure.Count(o.Lost) + " of " + measure.Count(o.Made)
 	if o.Unlisted > 0 {
 		text += fmt.Sprintf("; %d not listed again", o.Unlisted)
 	}

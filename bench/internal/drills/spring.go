@@ -59,7 +59,8 @@ func spring(t *testing.T, rate int) {
 		for _, fault := range faults {
 			cells = append(cells, row.outcomes[fault].String())
 		}
-		measure.Row(append(cells, measure.Time(row.outcomes[slowdown].P99))...)
+		slowed := row.outcomes[slowdown]
+		measure.Row(append(cells, slowed.cell(measure.Time(slowed.P99)))...)
 	}
 }
 
@@ -215,9 +216,12 @@ func (f *springFleet) drill() map[string]outcome {
 			f.registry.Server.Wipe()
 			time.Sleep(springListAge)
 		})
-		listed, err := subject.Rollcall{}.Listed(f.t.Context(), f.registry.URL)
-		measure.Must(f.t, err)
-		o.Unlisted = fleetSize - listed
+		// A Spring caller with no list may leave Consul no connection to spare for a while.
+		measure.Await(f.t, "the registry answers", deadline, func() bool {
+			listed, err := subject.Rollcall{}.Listed(f.t.Context(), f.registry.URL)
+			o.Unlisted = fleetSize - listed
+			return err == nil
+		})
 		return o
 	})
 	return outcomes

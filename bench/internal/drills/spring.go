@@ -216,7 +216,7 @@ func (f *springFleet) drill() map[string]outcome {
 			f.registry.Server.Wipe()
 			time.Sleep(springListAge)
 		})
-		// A Spring caller with no list may leave Consul no connection to spare for a while.
+		f.caller.Stop() // With no list, it can take all the connections that Consul allows one address.
 		measure.Await(f.t, "the registry answers", deadline, func() bool {
 			listed, err := subject.Rollcall{}.Listed(f.t.Context(), f.registry.URL)
 			o.Unlisted = fleetSize - listed

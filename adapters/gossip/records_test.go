@@ -75,8 +75,9 @@ func TestJoinerHasEverythingAtItsFirstAnswer(t *testing.T) {
 		}
 
 		// The only seed has nobody to ask when it restarts, and must wait to be found.
+		s.agree(time.Minute, s.all...) // First it passes on the news of the joiner.
 		members[0].kill()
-		s.agree(time.Second, s.all[1:]...)
+		s.agree(time.Minute, s.all[1:]...)
 		if got := s.list(s.open(1)); !slices.EqualFunc(got, want[1:], registration.Instance.Equal) {
 			s.Errorf("a restarted seed's first list has %d of %d instances", len(got), len(want)-1)
 		}

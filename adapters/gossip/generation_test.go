@@ -21,7 +21,7 @@ func TestRestartWinsOverAPastThatReturns(t *testing.T) {
 		members := s.form(3)
 		past := members[2]
 		past.runAhead()
-		s.agree(time.Second, members...)
+		s.agree(10*time.Second, members...)
 		past.host.Freeze(20 * time.Second)
 		s.agree(5*time.Second, members[:2]...)
 

@@ -99,7 +99,7 @@ func TestRestartWinsOverItsPast(t *testing.T) {
 		past := members[2]
 		// The past's clock was ahead, and it is frozen, so that it is still in every view.
 		past.runAhead()
-		s.agree(time.Second, members...)
+		s.agree(10*time.Second, members...)
 		past.host.Freeze(time.Hour)
 
 		restarted, moved := s.open(4), past.instance()

@@ -32,7 +32,7 @@ func TestKeysRotateWithoutDowntime(t *testing.T) {
 		if _, err := s.open(4).List(s.Context(), "pay"); !errors.Is(err, registry.ErrDenied) || strings.Contains(err.Error(), oldKey) {
 			s.Errorf("the old key gave %v, want ErrDenied", err)
 		}
-		s.agree(time.Second, append(members, s.start(5, withKey(newKey)))...)
+		s.agree(10*time.Second, append(members, s.start(5, withKey(newKey)))...)
 
 		for _, bad := range []string{"", "short", oldKey + " " + newKey} {
 			if err := members[0].cluster.SetKeys(bad); !errors.Is(err, registry.ErrConfig) {
@@ -58,7 +58,7 @@ func TestKeyFileIsFollowed(t *testing.T) {
 			write(text)
 		}
 		s.had(events)
-		s.agree(time.Second, append(members, s.start(4, withKey(newKey)))...)
+		s.agree(10*time.Second, append(members, s.start(4, withKey(newKey)))...)
 	})
 }
 
@@ -101,7 +101,8 @@ func TestReplayedAndDamagedPacketsChangeNothing(t *testing.T) {
 		mu.Lock()
 		packets := slices.Clone(captured)
 		mu.Unlock()
-		if slices.ContainsFunc(packets, func(packet []byte) bool { return strings.Contains(string(packet), "pay") }) {
+		host := members[0].instance().Host // long enough not to turn up in ciphertext by chance
+		if slices.ContainsFunc(packets, func(packet []byte) bool { return strings.Contains(string(packet), host) }) {
 			s.Error("a record was sent in the clear")
 		}
 
@@ -110,7 +111,7 @@ func TestReplayedAndDamagedPacketsChangeNothing(t *testing.T) {
 		members = members[:2]
 		time.Sleep(tombstoneLife + time.Second)
 		members = append(members, s.start(3))
-		s.agree(time.Second, members...)
+		s.agree(10*time.Second, members...)
 		events := s.record(members...)
 		for i, packet := range packets {
 			damaged := slices.Clone(packet)

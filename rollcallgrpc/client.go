@@ -31,6 +31,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/loadbalancer"
 	"github.com/rollcall/rollcall/loadbalancer/routing"
 	"github.com/rollcall/rollcall/registration"
@@ -131,9 +132,7 @@ func (c *Client) do(ctx context.Context, service, method string, sender loadbala
 			delays = backoff.NewExponentialBackOff()
 			delays.InitialInterval, delays.MaxInterval = 20*time.Millisecond, time.Second
 		}
-		select {
-		case <-time.After(delays.NextBackOff()):
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, delays.NextBackOff()) {
 			return nil, nil, newCallError(ctx, err)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/rollcall/rollcall/internal/deadline"
 )
 
 // Faults are what happens to traffic. The zero value is a perfect network.
@@ -98,10 +100,7 @@ func (h *Host) frozenFor() time.Duration { return time.Until(time.Unix(0, h.thaw
 // Sleep waits for d, and for the end of any freeze. It reports whether ctx is still live.
 func (h *Host) Sleep(ctx context.Context, d time.Duration) bool {
 	for d = max(d, h.frozenFor()); d > 0 && ctx.Err() == nil; d = h.frozenFor() {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
+		deadline.Sleep(ctx, d)
 	}
 	return ctx.Err() == nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/rollcall/rollcall/adapters/gossip/internal/wire"
+	"github.com/rollcall/rollcall/internal/deadline"
 )
 
 // Sockets are a member's bound port, and its way to reach others.
@@ -110,12 +111,7 @@ func (t *Transport) receive(socket net.PacketConn, handler Handler) {
 	}
 }
 
-func (t *Transport) pause() {
-	select {
-	case <-time.After(socketRetry):
-	case <-t.life.Done():
-	}
-}
+func (t *Transport) pause() { deadline.Sleep(t.life, socketRetry) }
 
 // Greet sends a packet that any member at the address can read. It may be lost.
 func (t *Transport) Greet(to netip.AddrPort, message wire.Message) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall/rollcall/adapters/nacos"
 	"github.com/rollcall/rollcall/cmd/rollcall/internal/fleet"
+	"github.com/rollcall/rollcall/internal/deadline"
 	"github.com/rollcall/rollcall/internal/masked"
 	"github.com/rollcall/rollcall/registration"
 	"github.com/rollcall/rollcall/registry"
@@ -78,9 +79,7 @@ func awaitRecord(ctx context.Context, member *registry.Registry, probe registrat
 		if at := slices.IndexFunc(listed, isProbe); at >= 0 {
 			return listed[at], nil
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, 100*time.Millisecond) {
 			return probe, errors.Join(err, ctx.Err())
 		}
 	}
